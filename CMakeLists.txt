@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.28)
+project(qtune VERSION 0.1.0 LANGUAGES CXX)
+
+option(QTUNE_TESTS "Build the tests and the virtual GPU" ON)
+option(QTUNE_BENCHMARKS "Build the benchmarks" ON)
+
+include(cmake/settings.cmake)
+include(cmake/dependencies.cmake)
+
+add_subdirectory(tasks)
+
+if(QTUNE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,17 @@
+find_package(Threads REQUIRED)
+find_package(TBB CONFIG REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(indicators CONFIG REQUIRED)
+find_package(reproc++ CONFIG REQUIRED)
+find_package(Protobuf CONFIG REQUIRED)
+find_package(ONNX CONFIG REQUIRED)
+find_package(onnxruntime CONFIG REQUIRED)
+find_library(QTUNE_SQLITE_LIBRARY sqlite3 REQUIRED)
+
+# CUDA is headers only: the driver and NVRTC are opened at run time. FindCUDAToolkit is avoided because it mixes
+# a system toolkit's headers with the environment's libraries.
+find_path(QTUNE_CUDA_INCLUDE_DIR nvrtc.h PATH_SUFFIXES targets/x86_64-linux/include targets/sbsa-linux/include
+          NO_SYSTEM_ENVIRONMENT_PATH REQUIRED)
+add_library(qtune_cuda_headers INTERFACE)
+target_include_directories(qtune_cuda_headers SYSTEM INTERFACE ${QTUNE_CUDA_INCLUDE_DIR})

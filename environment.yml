@@ -1,0 +1,37 @@
+# Everything that builds, tests and benchmarks qtune. `./dev` installs it; lint tools are in .ci/lint.yml.
+name: qtune
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Toolchain
+  - gxx 14.*
+  - sysroot_linux-64 2.28.*
+  - cmake >=3.28
+  - ninja
+  - ccache
+  - patchelf
+  # CUDA: headers at build time; NVRTC is opened at run time
+  - cuda-version 12.9.*
+  - cuda-nvrtc-dev
+  - cuda-cudart-dev
+  # History and models
+  - libsqlite
+  - libonnx
+  - libprotobuf
+  - onnxruntime-cpp 1.24.* *cpu*
+  # Plumbing
+  - tbb-devel
+  - cli11
+  - nlohmann_json
+  - indicators
+  - reproc-cpp
+  - xxhash
+  # Tests and benchmarks
+  - gtest
+  - gmock
+  - benchmark
+  - onednn
+  - cutlass
+  - cuda-crt-dev_linux-64
+  - cuda-nvdisasm

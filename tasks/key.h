@@ -1,0 +1,19 @@
+// A workload as one word of text, which needs no quoting in a shell:
+//
+//   dense:m=128,n=768,k=768,a=u8,a_zero=tensor,out=f32,epilogue=bias_f32+clamp
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "tasks/workload.h"
+
+namespace qtune {
+
+/// The canonical key. Fields at their default are left out, so that adding a field changes no existing key.
+std::string key_of(const Workload& workload);
+
+/// Reads a key whose fields come in any order. Throws std::invalid_argument.
+Workload parse_key(std::string_view key);
+
+}  // namespace qtune
