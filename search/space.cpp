@@ -1,0 +1,52 @@
+#include "search/space.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+namespace qtune {
+
+std::string to_string(const Config& config) {
+  std::string text;
+  for (const auto& [name, value] : config) {
+    text.append(text.empty() ? "" : " ").append(name).append("=").append(std::to_string(value));
+  }
+  return text;
+}
+
+Space::Space(std::vector<Knob> knobs, Rule rule) : knobs_(std::move(knobs)), rule_(std::move(rule)) {}
+
+std::uint64_t Space::combinations() const {
+  std::uint64_t count = 1;
+  for (const Knob& knob : knobs_) count *= knob.values.size();
+  return count;
+}
+
+std::optional<Config> Space::at(std::uint64_t index) const {
+  Config config;
+  for (const Knob& knob : std::views::reverse(knobs_)) {
+    config[knob.name] = knob.values[index % knob.values.size()];
+    index /= knob.values.size();
+  }
+  if (rule_(config)) return std::nullopt;
+  return config;
+}
+
+Rejection Space::why_invalid(const Config& config) const {
+  for (const auto& [name, value] : config) {
+    const auto knob = std::ranges::find(knobs_, name, &Knob::name);
+    if (knob == knobs_.end()) return "there is no knob '" + name + "'";
+    if (!std::ranges::binary_search(knob->values, value)) return name + " cannot be " + std::to_string(value);
+  }
+  for (const Knob& knob : knobs_) {
+    if (!config.contains(knob.name)) return "the knob '" + knob.name + "' has no value";
+  }
+  return rule_(config);
+}
+
+std::uint64_t Space::count_valid() const {
+  const auto indices = std::views::iota(std::uint64_t{0}, combinations());
+  return std::ranges::count_if(indices, [&](std::uint64_t index) { return at(index).has_value(); });
+}
+
+}  // namespace qtune
