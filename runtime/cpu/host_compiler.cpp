@@ -1,0 +1,161 @@
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <format>
+#include <sstream>
+#include <system_error>
+
+#include "runtime/compiler.h"
+#include "runtime/files.h"
+
+namespace qtune {
+namespace {
+
+namespace fs = std::filesystem;
+using Command = std::vector<std::string>;
+
+constexpr const char* kRemedy = "install GCC 11 or Clang 14 or later, or set CXX to one";
+
+Command words_of(const std::string& text) {
+  Command words;
+  std::istringstream stream(text);
+  for (std::string word; stream >> word;) words.push_back(word);
+  return words;
+}
+
+/// The compiler that built qtune comes before the one on PATH, so that activating an environment makes no record
+/// stale.
+Command compiler_command() {
+  const char* const chosen = std::getenv("CXX");
+  if (chosen != nullptr && access(chosen, X_OK) == 0) return {chosen};
+  if (Command words = words_of(chosen != nullptr ? chosen : ""); !words.empty()) return words;  // as in "ccache g++"
+  return {access(QTUNE_BUILD_COMPILER, X_OK) == 0 ? QTUNE_BUILD_COMPILER : "c++"};
+}
+
+struct Finished {
+  bool succeeded;
+  std::string output;
+};
+
+Finished run(Command command, const fs::path& folder) {
+  std::vector<char*> argv;
+  for (std::string& word : command) argv.push_back(word.data());
+  argv.push_back(nullptr);
+
+  const fs::path log = folder / "log";
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  pid_t child = 0;
+  const int error = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) {
+    throw std::runtime_error(std::format("cannot start the host compiler '{}' ({}); {}", command[0],
+                                         std::generic_category().message(error), kRemedy));
+  }
+  int status = -1;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  return {status == 0, read_file(log)};
+}
+
+std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
+
+std::string_view isa_flags(Isa isa) {
+  switch (isa) {
+    case Isa::avx2: return "-mavx2 -mfma -mf16c";
+    case Isa::avx_vnni: return "-mavx2 -mfma -mf16c -mavxvnni";
+    case Isa::avx512: return "-mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c";
+    case Isa::avx512_vnni: return "-mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c -mavx512vnni";
+    default: return "";
+  }
+}
+
+/// Runs `body` with a temporary folder, and says what to do if that folder is the trouble.
+template <class Body>
+auto in_temporary_folder(const Body& body) try {
+  return body(TemporaryFolder().path());
+} catch (const std::system_error& error) {
+  throw std::runtime_error(
+      std::format("the host compiler has no room to work ({}); free some, or set TMPDIR", error.what()));
+}
+
+class HostCompiler final : public Compiler {
+ public:
+  explicit HostCompiler(Isa isa) : isa_(isa) {
+    const Finished version = in_temporary_folder([&](const fs::path& folder) {
+      // An empty log would read as a broken compiler, so a full disk must show first.
+      write_file(folder / "room", "x");
+      return run(with({"--version"}), folder);
+    });
+    if (!version.succeeded || version.output.empty()) throw std::runtime_error(complaint(version));
+    // The line starts with the name that the compiler was called by, which says nothing about it.
+    identity_ = first_line(version.output);
+    const std::size_t details = identity_.find(" (");
+    if (details != std::string::npos && details == identity_.find(' ')) identity_.replace(0, details, "gcc");
+  }
+
+  std::string identity() const override { return identity_; }
+
+  std::string options() const override {
+    return std::format(
+        "-std=c++17 -O3 -ffp-contract=off -ffreestanding -fno-exceptions -fno-stack-protector -fPIC -shared -nostdlib "
+        "-s -pipe {}",
+        isa_flags(isa_));
+  }
+
+  Binary compile(const Program& program) const override {
+    const Finished built = build(program);
+    if (built.succeeded) return {.code = built.output};
+    // The program is to blame only if the compiler can still build something else.
+    if (const Finished probe = build({.source = "int probe;"}); !probe.succeeded) {
+      throw std::runtime_error(complaint(probe));
+    }
+    throw CompileError(built.output);
+  }
+
+ private:
+  Command with(const Command& arguments) const {
+    Command command = command_;
+    command.insert(command.end(), arguments.begin(), arguments.end());
+    return command;
+  }
+
+  std::string complaint(const Finished& failure) const {
+    return std::format("the host compiler '{}' does not work ({}); {}", command_[0], first_line(failure.output),
+                       kRemedy);
+  }
+
+  /// The output is the shared object, or the log of a failure.
+  Finished build(const Program& program) const {
+    return in_temporary_folder([&](const fs::path& folder) {
+      for (const auto& [path, text] : program.headers) {
+        fs::create_directories((folder / path).parent_path());
+        write_file(folder / path, text);
+      }
+      write_file(folder / "kernel.cpp", program.source);
+      Command arguments = words_of(options());
+      arguments.insert(arguments.end(), {"-I", folder, folder / "kernel.cpp", "-o", folder / "kernel.so"});
+      Finished finished = run(with(arguments), folder);
+      if (finished.succeeded) return Finished{true, read_file(folder / "kernel.so")};
+      write_file(folder / "room", std::string(std::size_t{1} << 20, 'x'));  // throws if the disk was the cause
+      return finished;
+    });
+  }
+
+  Isa isa_;
+  Command command_ = compiler_command();
+  std::string identity_;
+};
+
+}  // namespace
+
+std::unique_ptr<Compiler> open_host_compiler(Isa isa) { return std::make_unique<HostCompiler>(isa); }
+
+}  // namespace qtune

@@ -1,0 +1,209 @@
+#include "runtime/cuda/cuda_backend.h"
+
+#include <algorithm>
+#include <bit>
+#include <format>
+#include <limits>
+#include <map>
+#include <type_traits>
+#include <utility>
+
+#include "runtime/cuda/driver.h"
+#include "runtime/cuda/limits.h"
+
+namespace qtune {
+namespace {
+
+/// A driver handle with the call that destroys it.
+template <class Handle>
+using Owned = std::shared_ptr<std::remove_pointer_t<Handle>>;
+
+CUdeviceptr address_of(const std::uint8_t* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
+
+CUdevice first_card(const Driver& driver) {
+  CUdevice card = 0;
+  driver.check(driver.cuDeviceGet(&card, 0), "find a GPU");
+  return card;
+}
+
+int attribute(const Driver& driver, CUdevice_attribute which) {
+  int value = 0;
+  driver.check(driver.cuDeviceGetAttribute(&value, which, first_card(driver)), "describe the GPU");
+  return value;
+}
+
+Device describe(const Driver& driver) {
+  std::array<char, 256> name{};
+  driver.check(driver.cuDeviceGetName(name.data(), name.size(), first_card(driver)), "name the GPU");
+  return {.target = Target::cuda,
+          .model = name.data(),
+          .sm = 10 * attribute(driver, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                attribute(driver, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+          .units = attribute(driver, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)};
+}
+
+class CudaModule final : public Module {
+ public:
+  CudaModule(const Driver& driver, CUstream stream, const Plan& plan, const Binary& binary)
+      : driver_(driver), stream_(stream), module_(load(driver, binary)) {
+    for (const auto* launches : {&plan.pack, &plan.run}) {
+      for (const Launch& launch : *launches) {
+        CUfunction& function = functions_[launch.kernel];
+        driver.check(driver.cuModuleGetFunction(&function, module_.get(), launch.kernel.c_str()), "find the kernel");
+        if (launch.shared_bytes <= kPlainSharedBytes) continue;
+        driver.check(
+            driver.cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, launch.shared_bytes),
+            "give the kernel its shared memory");
+      }
+    }
+  }
+
+  void launch(std::span<const Launch> launches, const Arguments& arguments) override {
+    Arguments copy = arguments;
+    void* parameter = &copy;
+    for (const Launch& launch : launches) {
+      // Saturated, so that the driver refuses a grid which is too large, and none wraps around to a smaller one.
+      const auto blocks = [&](int axis) {
+        return static_cast<unsigned>(std::min<std::int64_t>(launch.grid.at(axis).of(arguments), UINT32_MAX));
+      };
+      driver_.check(driver_.cuLaunchKernel(functions_.at(launch.kernel), blocks(0), blocks(1), blocks(2),
+                                           launch.threads, 1, 1, launch.shared_bytes, stream_, &parameter, nullptr),
+                    "launch the kernel");
+    }
+  }
+
+ private:
+  static Owned<CUmodule> load(const Driver& driver, const Binary& binary) {
+    CUmodule module = nullptr;
+    CUresult result = driver.cuModuleLoadData(&module, binary.code.data());
+    if (result == CUDA_ERROR_NO_BINARY_FOR_GPU) result = driver.cuModuleLoadData(&module, binary.ptx.c_str());
+    if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION || result == CUDA_ERROR_JIT_COMPILER_NOT_FOUND) {
+      throw std::runtime_error("the NVIDIA driver cannot compile this NVRTC's PTX; update the driver");
+    }
+    driver.check(result, "load the kernel");
+    return {module, driver.cuModuleUnload};
+  }
+
+  const Driver& driver_;
+  CUstream stream_;
+  Owned<CUmodule> module_;
+  std::map<std::string, CUfunction> functions_;
+};
+
+class Gpu final : public CudaBackend {
+ public:
+  const Device& device() const override { return device_; }
+  void* stream() const override { return stream_.get(); }
+
+  Hardware hardware() const override {
+    CUuuid uuid{};
+    driver_.check(driver_.cuDeviceGetUuid_v2(&uuid, first_card(driver_)), "identify the GPU");
+    std::string text;
+    for (const char byte : uuid.bytes) text += std::format("{:02x}", static_cast<std::uint8_t>(byte));
+    return {text, std::format("CUDA {}.{}", driver_.version() / 1000, driver_.version() % 1000 / 10)};
+  }
+
+  std::size_t cache_bytes() const override { return attribute(driver_, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE); }
+
+  Memory allocate(std::size_t bytes) override {
+    CUdeviceptr address = 0;
+    driver_.check(driver_.cuMemAlloc_v2(&address, std::max<std::size_t>(bytes, 1)), "allocate memory");
+    return {std::bit_cast<std::uint8_t*>(address), [this, address](std::uint8_t*) { driver_.cuMemFree_v2(address); }};
+  }
+
+  void upload(std::uint8_t* to, std::span<const std::uint8_t> from) override {
+    driver_.check(driver_.cuMemcpyHtoDAsync_v2(address_of(to), from.data(), from.size(), stream_.get()), "upload");
+    synchronize();
+  }
+
+  void download(std::span<std::uint8_t> to, const std::uint8_t* from) override {
+    synchronize();  // so that a kernel's fault is reported as that, and not as a failed copy
+    driver_.check(driver_.cuMemcpyDtoHAsync_v2(to.data(), address_of(from), to.size(), stream_.get()), "download");
+    synchronize();
+  }
+
+  void copy(std::uint8_t* to, const std::uint8_t* from, std::size_t bytes) override {
+    driver_.check(driver_.cuMemcpyDtoDAsync_v2(address_of(to), address_of(from), bytes, stream_.get()), "copy memory");
+  }
+
+  void fill(std::uint8_t* to, std::uint8_t value, std::size_t bytes) override {
+    driver_.check(driver_.cuMemsetD8Async(address_of(to), value, bytes, stream_.get()), "fill memory");
+  }
+
+  void synchronize() override { driver_.check(driver_.cuStreamSynchronize(stream_.get()), "finish the kernel"); }
+
+  std::unique_ptr<Module> load(const Plan& plan, const Binary& binary) override {
+    return std::make_unique<CudaModule>(driver_, stream_.get(), plan, binary);
+  }
+
+  Stopwatch stopwatch(std::function<void()> prepare, std::function<void()> work) override {
+    return [this, prepare = std::move(prepare), graph = capture(work), start = event(), stop = event()] {
+      // The first replay is not timed. It keeps the GPU busy while the host queues the second, so that the events
+      // enclose kernels and no launch latency.
+      driver_.check(driver_.cuGraphLaunch(graph.get(), stream_.get()), "launch the graph");
+      prepare();
+      driver_.check(driver_.cuEventRecord(start.get(), stream_.get()), "record an event");
+      driver_.check(driver_.cuGraphLaunch(graph.get(), stream_.get()), "launch the graph");
+      driver_.check(driver_.cuEventRecord(stop.get(), stream_.get()), "record an event");
+      driver_.check(driver_.cuEventSynchronize(stop.get()), "finish the graph");
+      float time_ms = 0;
+      driver_.check(driver_.cuEventElapsedTime(&time_ms, start.get(), stop.get()), "read the events");
+      return 1000.0 * time_ms;
+    };
+  }
+
+ private:
+  Owned<CUcontext> enter_context() const {
+    const CUdevice card = first_card(driver_);
+    CUcontext context = nullptr;
+    if (driver_.cuDevicePrimaryCtxRetain(&context, card) != CUDA_SUCCESS) {
+      throw std::runtime_error("the GPU gives no context; see in nvidia-smi whether it is full or taken");
+    }
+    Owned<CUcontext> owned(context, [this, card](CUcontext) { driver_.cuDevicePrimaryCtxRelease_v2(card); });
+    driver_.check(driver_.cuCtxSetCurrent(context), "enter the GPU's context");
+    return owned;
+  }
+
+  Owned<CUstream> create_stream() const {
+    CUstream created = nullptr;
+    driver_.check(driver_.cuStreamCreate(&created, CU_STREAM_NON_BLOCKING), "create a stream");
+    return {created, driver_.cuStreamDestroy_v2};
+  }
+
+  Owned<CUevent> event() const {
+    CUevent created = nullptr;
+    driver_.check(driver_.cuEventCreate(&created, CU_EVENT_DEFAULT), "create an event");
+    return {created, driver_.cuEventDestroy_v2};
+  }
+
+  Owned<CUgraphExec> capture(const std::function<void()>& work) const {
+    driver_.check(driver_.cuStreamBeginCapture_v2(stream_.get(), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL), "begin a graph");
+    std::exception_ptr failure;
+    try {
+      work();
+    } catch (...) {
+      failure = std::current_exception();  // the capture must end, or the stream is lost
+    }
+    CUgraph graph = nullptr;
+    const CUresult ended = driver_.cuStreamEndCapture(stream_.get(), &graph);
+    const std::unique_ptr<CUgraph_st, decltype(driver_.cuGraphDestroy)> owner(graph, driver_.cuGraphDestroy);
+    if (failure) std::rethrow_exception(failure);
+    driver_.check(ended, "end the graph");
+    CUgraphExec executable = nullptr;
+    driver_.check(driver_.cuGraphInstantiateWithFlags(&executable, graph, 0), "instantiate the graph");
+    return {executable, driver_.cuGraphExecDestroy};
+  }
+
+  Driver driver_ = open_driver();
+  Device device_ = describe(driver_);
+  Owned<CUcontext> context_ = enter_context();
+  Owned<CUstream> stream_ = create_stream();
+};
+
+}  // namespace
+
+std::unique_ptr<CudaBackend> open_cuda() { return std::make_unique<Gpu>(); }
+
+Device first_gpu() { return describe(open_driver()); }
+
+}  // namespace qtune

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+
+#include "runtime/backend.h"
+
+namespace qtune {
+
+/// The machine has no NVIDIA driver or no card, as opposed to one that is broken.
+class NoGpu : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+class CudaBackend : public Backend {
+ public:
+  /// The CUstream that all its work goes to.
+  virtual void* stream() const = 0;
+};
+
+/// The first visible GPU, for use on the calling thread. Throws NoGpu or std::runtime_error.
+std::unique_ptr<CudaBackend> open_cuda();
+
+/// The same GPU's description, which takes no context. Throws as open_cuda does.
+Device first_gpu();
+
+}  // namespace qtune
