@@ -1,0 +1,17 @@
+# Kernel sources are compiled at run time, from copies inside the library.
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.cuh *.inc)
+list(APPEND kernels runtime/arguments.h templates/prelude.h)
+list(TRANSFORM kernels PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE kernel_paths)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_sources.cpp)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${kernels}" -DOUTPUT=${embedded} -P cmake/embed.cmake
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  DEPENDS ${kernel_paths} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  VERBATIM)
+
+add_library(qtune_templates STATIC
+  ${embedded} program.cpp registry.cpp
+  cpu/dense.cpp
+  cuda/dense.cpp cuda/gemm/core.cpp)
+target_link_libraries(qtune_templates PUBLIC qtune_runtime qtune_search qtune_tasks)

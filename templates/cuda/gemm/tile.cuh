@@ -1,0 +1,77 @@
+// The GEMM core's vocabulary. Both operands are rows that run along K: a row of `a` makes a row of the output, and a
+// row of `w` makes a column.
+//
+//                   kTileN                 A block computes one tile of the output from one split of K, kTileK bytes
+//            +---------+---------+         at a time. Its warps divide that kWarpsM x kWarpsN x kWarpsK: the warps of
+//            | warp    |         |         one slice take the same bytes of each row.
+//     kTileM +---------+---------+
+//            |         | kWarpN  |         A warp's sums are 8 x 8 fragments. In each, lane 4g + t holds row g and
+//            +---------+---------+         columns 2t and 2t + 1. That is mma's layout, and dp4a takes it too.
+//
+// A stage of shared memory holds kTileM rows of `a` and then kTileN rows of `w`, in 16-byte chunks.
+#pragma once
+
+#include "templates/cuda/gemm/ptx.cuh"
+
+namespace qtune {
+
+constexpr int kWarpM = kTileM / kWarpsM;
+constexpr int kWarpN = kTileN / kWarpsN;
+constexpr int kFragmentsM = kWarpM / 8;
+constexpr int kFragmentsN = kWarpN / 8;
+constexpr int kRowChunks = kTileK / 16;
+constexpr int kSliceChunks = kRowChunks / kWarpsK;
+
+/// Unsigned, because sums wrap.
+using Sums = u32[kFragmentsM][kFragmentsN][2];
+
+/// Where a chunk lies in a stage. The xor puts the same chunk of any 8 consecutive rows in 8 different groups of
+/// banks. It repeats every 8 rows, so moving by whole fragments adds a constant; and it commutes with an xor on the
+/// chunk, so moving along K is one more xor.
+__device__ constexpr u32 stage_offset(u32 row, u32 chunk) {
+  return row * kTileK + 16 * (chunk ^ (row / (8 / kRowChunks) % kRowChunks));
+}
+
+/// The calling thread's part of its block's tile.
+struct Lane {
+  u32 index;  // in its warp
+  u32 warp_m;
+  u32 warp_n;
+  u32 slice;
+
+  __device__ Lane()
+      : index(threadIdx.x % 32),
+        warp_m(threadIdx.x / 32 % kWarpsM),
+        warp_n(threadIdx.x / (32 * kWarpsM) % kWarpsN),
+        slice(threadIdx.x / (32 * kWarpsM * kWarpsN) % kWarpsK) {}
+
+  /// In a fragment.
+  __device__ u32 row() const { return index / 4; }
+  __device__ u32 column() const { return index % 4 * 2; }
+
+  /// In a stage, of a row and a chunk that count from the warp's first.
+  __device__ u32 a_offset(u32 row, u32 chunk) const {
+    return warp_m * kWarpM * kTileK + stage_offset(row, slice * kSliceChunks + chunk);
+  }
+  __device__ u32 w_offset(u32 row, u32 chunk) const {
+    return (kTileM + warp_n * kWarpN) * kTileK + stage_offset(row, slice * kSliceChunks + chunk);
+  }
+};
+
+/// The calling block's part of the product. Blocks start in order of x, so those that run together cover kGroupN
+/// columns of tiles, and share both operands in L2.
+struct Block {
+  s64 first_row;
+  s32 first_column;
+  s32 first_k;
+  s32 k_tiles;
+
+  __device__ Block()
+      : first_row(s64{blockIdx.x / kGroupN} * kTileM),
+        first_column((blockIdx.y * kGroupN + blockIdx.x % kGroupN) * kTileN),
+        first_k(kSplitK == 1 ? 0 : blockIdx.z * kTilesPerSplit * kTileK),
+        k_tiles(kTilesK == kSplitK * kTilesPerSplit ? kTilesPerSplit
+                                                    : min(kTilesPerSplit, kTilesK - first_k / kTileK)) {}
+};
+
+}  // namespace qtune

@@ -1,0 +1,44 @@
+// What a kernel's constants are written in. Kernels include no system header: NVRTC has none, and the host's cost
+// more to parse than a kernel does to compile.
+#pragma once
+
+#include "runtime/arguments.h"
+
+namespace qtune {
+
+using s8 = signed char;
+using u8 = unsigned char;
+using s16 = short;
+using u16 = unsigned short;
+using s32 = int;
+using u32 = unsigned;
+using s64 = long long;
+using u64 = unsigned long long;
+using f32 = float;
+enum class f16 : u16 {};
+
+enum class ZeroPoint { none, tensor, channel };
+
+template <class A, class B>
+inline constexpr bool kSame = false;
+template <class A>
+inline constexpr bool kSame<A, A> = true;
+
+template <bool kFirst, class First, class Second>
+struct Choice {
+  using Type = First;
+};
+template <class First, class Second>
+struct Choice<false, First, Second> {
+  using Type = Second;
+};
+template <bool kFirst, class First, class Second>
+using Choose = typename Choice<kFirst, First, Second>::Type;
+
+/// The range of an 8-bit type.
+template <class T>
+inline constexpr f32 kLowest = kSame<T, s8> ? -128 : 0;
+template <class T>
+inline constexpr f32 kHighest = kSame<T, s8> ? 127 : 255;
+
+}  // namespace qtune

@@ -1,0 +1,41 @@
+// A kernel's program is a list of named constants and one #include.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "runtime/plan.h"
+#include "search/space.h"
+#include "tasks/workload.h"
+
+namespace qtune {
+
+/// Only numbers and enumerations get in, so no text of a user's or a history's can reach a compiler.
+class Constants {
+ public:
+  /// The workload's, and one for each knob: tile_m becomes kTileM. The config must be one of its space.
+  Constants(const Workload& workload, const Config& config);
+
+  void add(std::string_view name, bool value);
+  void add(std::string_view name, std::int64_t value);
+  void add(std::string_view name, int value) { add(name, std::int64_t{value}); }
+
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+/// `kernel` is a path in the source tree. The program carries it, with all that it includes.
+Program make_program(const Constants& constants, std::string_view kernel);
+
+/// A template's version changes by itself with the kernel's source. Raise `revision` when only the host's
+/// description changes what a config does.
+std::string version_of(int revision, std::string_view kernel);
+
+/// Every kernel source, as it was when qtune was built.
+std::span<const SourceFile> embedded_sources();
+
+}  // namespace qtune

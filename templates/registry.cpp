@@ -1,0 +1,77 @@
+#include "templates/registry.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "tasks/key.h"
+
+namespace qtune {
+
+using MakeTemplate = Template();
+namespace cuda {
+MakeTemplate dense_mma, dense_dp4a;
+}
+namespace cpu {
+MakeTemplate dense;
+}
+
+const std::vector<Template>& all_templates() {
+  static const std::vector<Template> kTemplates{
+      cuda::dense_mma(),
+      cuda::dense_dp4a(),
+      cpu::dense(),
+  };
+  return kTemplates;
+}
+
+namespace {
+
+bool fits(const Template& candidate, const Workload& workload, const Device& device) {
+  return candidate.target == device.target && candidate.op == op_of(workload) && candidate.layout == workload.layout &&
+         candidate.supports(workload, device);
+}
+
+}  // namespace
+
+const Template* find_template(std::string_view name) {
+  const auto found = std::ranges::find(all_templates(), name, &Template::name);
+  return found == all_templates().end() ? nullptr : &*found;
+}
+
+std::vector<const Template*> templates_for(const Workload& workload, const Device& device) {
+  std::vector<const Template*> matches;
+  for (const Template& candidate : all_templates()) {
+    if (fits(candidate, workload, device)) matches.push_back(&candidate);
+  }
+  if (matches.empty()) {
+    throw std::invalid_argument("no template computes " + key_of(workload) + " on " + name_of(device) +
+                                "; docs/templates.md has their limits");
+  }
+  return matches;
+}
+
+Schedule default_schedule(const Workload& workload, const Device& device) {
+  const Template& first = *templates_for(workload, device).front();
+  return {std::string(first.name), first.default_config(workload, device)};
+}
+
+Rejection why_invalid(const Workload& workload, const Device& device, const Schedule& schedule) {
+  const Template* const named = find_template(schedule.template_name);
+  if (named == nullptr) return "this build has no template '" + schedule.template_name + "'";
+  if (!fits(*named, workload, device)) return schedule.template_name + " is not for this workload and device";
+  return named->space(workload, device).why_invalid(schedule.config);
+}
+
+Plan make_plan(const Workload& workload, const Device& device, const Schedule& schedule) {
+  if (const Rejection reason = why_invalid(workload, device, schedule)) {
+    throw std::invalid_argument(to_string(schedule) + " is invalid: " + *reason);
+  }
+  Plan plan = find_template(schedule.template_name)->plan(workload, device, schedule.config);
+  if (!workload.constant_weights) {
+    plan.run.insert(plan.run.begin(), plan.pack.begin(), plan.pack.end());
+    plan.pack.clear();
+  }
+  return plan;
+}
+
+}  // namespace qtune

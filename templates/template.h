@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "runtime/device.h"
+#include "runtime/plan.h"
+#include "search/space.h"
+#include "tasks/workload.h"
+
+namespace qtune {
+
+/// A family of kernels for one operator and layout on one target. The other functions take only what `supports`
+/// accepts, and `plan` takes only a config of the space.
+struct Template {
+  std::string_view name;
+  Target target;
+  Op op;
+  Layout layout;
+  std::string version;  // a record made with another is stale
+
+  std::function<bool(const Workload&, const Device&)> supports;
+  std::function<Space(const Workload&, const Device&)> space;
+  std::function<Config(const Workload&, const Device&)> default_config;
+  std::function<Plan(const Workload&, const Device&, const Config&)> plan;
+};
+
+/// A config never travels without the name of its template.
+struct Schedule {
+  std::string template_name;
+  Config config;
+
+  bool operator==(const Schedule&) const = default;
+  bool operator<(const Schedule& other) const {
+    return template_name != other.template_name ? template_name < other.template_name : config < other.config;
+  }
+};
+
+inline std::string to_string(const Schedule& schedule) {
+  return schedule.template_name + " " + to_string(schedule.config);
+}
+
+}  // namespace qtune
