@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "db/measurement.h"
+#include "db/sqlite.h"
+#include "runtime/backend.h"
+#include "tasks/task.h"
+
+namespace qtune {
+
+/// One command's work on one device.
+struct Run {
+  Device device;
+  std::vector<Task> tasks;
+  std::string qtune_version;
+  std::string source;
+  std::string strategy;
+  std::uint32_t seed = 0;
+  std::string host;
+  Hardware hardware;
+};
+
+enum class RunId : std::int64_t {};
+
+/// The SQLite file. Rows are only ever added, and each call that adds some has committed them when it returns.
+/// A file that is not a usable history is std::invalid_argument, and is left as it was.
+class History {
+ public:
+  /// The file must exist. It may be read-only, or in use by a writer.
+  static History read(const std::filesystem::path& path);
+
+  /// Creates the file if there is none.
+  static History write(const std::filesystem::path& path);
+
+  /// Empty, and in memory.
+  static History temporary();
+
+  RunId add_run(const Run& run);
+
+  /// `workload` is one of the run's tasks.
+  void add_trial(RunId run, const Workload& workload, const Measurement& trial);
+  void add_final(RunId run, const Workload& workload, const std::vector<Measurement>& finalists);
+
+  /// Search trials and finals, stale ones too, oldest first. Their configs are as the file has them: unchecked.
+  std::vector<Measurement> measurements(const Workload& workload, const Device& device) const;
+
+  /// The names of the devices that have measurements of `workload`.
+  std::vector<std::string> devices_of(const Workload& workload) const;
+
+ private:
+  explicit History(sqlite::Connection connection) : connection_(std::move(connection)) {}
+
+  void add(RunId run, const Workload& workload, const std::vector<Measurement>& rows, const std::string& final_uid);
+
+  sqlite::Connection connection_;
+};
+
+}  // namespace qtune

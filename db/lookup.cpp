@@ -1,0 +1,47 @@
+#include "db/lookup.h"
+
+#include <algorithm>
+
+#include "db/best.h"
+#include "templates/registry.h"
+
+namespace qtune {
+namespace {
+
+std::string why_untuned(const History& history, const Workload& workload, const Device& device,
+                        const std::vector<Measurement>& measurements) {
+  if (measurements.empty()) {
+    std::string others;
+    for (const std::string& name : history.devices_of(workload)) {
+      if (name != name_of(device)) others += (others.empty() ? ", only on '" : ", '") + name + "'";
+    }
+    return "never tuned on this device" + others;
+  }
+  for (const Measurement& row : measurements) {
+    const Rejection invalid = row.ok() ? why_invalid(workload, device, row.schedule) : std::nullopt;
+    if (invalid) return "no tuned config is valid: " + *invalid;
+  }
+  const auto failure = std::ranges::find_if_not(measurements, &Measurement::ok);
+  return "every config that was tried failed, the first with status " + std::string(name_of(failure->outcome.status));
+}
+
+}  // namespace
+
+std::string_view name_of(Source source) {
+  if (source == Source::exact) return "exact";
+  return source == Source::stale ? "stale" : "default";
+}
+
+Answer lookup(const History& history, const Workload& workload, const Device& device,
+              const std::optional<std::string>& compiler) {
+  const std::vector<Measurement> measurements = history.measurements(workload, device);
+  const std::optional<Best> best = best_of(measurements, workload, device, compiler);
+  if (!best) {
+    return {Source::untuned, why_untuned(history, workload, device, measurements), default_schedule(workload, device)};
+  }
+  const Measurement& winner = best->measurement;
+  const std::optional<std::string> stale = why_stale(winner, compiler);
+  return {stale ? Source::stale : Source::exact, stale.value_or(""), winner.schedule, winner.outcome.time_us};
+}
+
+}  // namespace qtune

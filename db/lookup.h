@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "db/history.h"
+
+namespace qtune {
+
+/// Where a lookup's answer came from.
+enum class Source {
+  exact,
+  stale,    // the template or the compiler has changed since; the config is still valid
+  untuned,  // the template's default
+};
+
+/// "exact", "stale" or "default".
+std::string_view name_of(Source source);
+
+struct Answer {
+  Source source;
+  std::string reason;  // why it is not exact
+  Schedule schedule;   // valid, whatever the history holds
+  std::optional<double> time_us;
+};
+
+/// `compiler` is the identity of the one that will build the kernel, if that is known.
+Answer lookup(const History& history, const Workload& workload, const Device& device,
+              const std::optional<std::string>& compiler);
+
+}  // namespace qtune

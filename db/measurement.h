@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "templates/template.h"
+
+namespace qtune {
+
+enum class Status { ok, compile_error, launch_error, crash, timeout, no_memory, wrong };
+
+std::string_view name_of(Status status);
+std::optional<Status> parse_status(std::string_view name);
+
+/// A failure that may say more about the moment than about the candidate.
+constexpr bool may_pass(Status status) { return status == Status::timeout || status == Status::no_memory; }
+
+/// What became of one candidate.
+struct Outcome {
+  Status status = Status::ok;
+  std::string message;  // of a failure
+  double time_us = 0;   // the median of the samples, for one inference; only if ok
+  double spread = 0;    // their interquartile range over the median
+  int samples = 0;
+  int attempts = 1;
+  std::string binary_hash;  // of the code that was checked
+};
+
+/// A row of the history, for a task and a device that the context gives.
+struct Measurement {
+  Schedule schedule;
+  std::string template_version;
+  std::string compiler;
+  bool is_default = false;
+  Outcome outcome;
+
+  // The history gives these.
+  std::string uid;
+  std::string final_uid;  // shared by the rows of one final; empty for a search trial
+  std::int64_t created_at_us = 0;
+
+  bool ok() const { return outcome.status == Status::ok; }
+  bool in_final() const { return !final_uid.empty(); }
+};
+
+/// What has changed since it was measured; nothing if it is fresh. With no `compiler` to compare, that is not asked.
+std::optional<std::string> why_stale(const Measurement& measurement, const std::optional<std::string>& compiler);
+
+}  // namespace qtune

@@ -1,0 +1,18 @@
+// The history's tables and versions. docs/history.md describes each column.
+#pragma once
+
+#include "db/sqlite.h"
+
+namespace qtune {
+
+inline constexpr int kApplicationId = 0x7174756e;  // "qtun"
+inline constexpr int kSchemaVersion = 1;
+
+/// Whether the file has its tables yet: one that was created and never written has none. Throws
+/// std::invalid_argument if it is something else, or if this build is too old to read it.
+bool check_readable(const sqlite::Connection& connection);
+
+/// Creates the tables if there are none. Throws as check_readable does, and for any newer schema.
+void prepare_for_writing(const sqlite::Connection& connection);
+
+}  // namespace qtune

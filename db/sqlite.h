@@ -1,0 +1,62 @@
+// Owning handles on SQLite. Each error becomes an exception that names the file, the cause and the remedy.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace qtune::sqlite {
+
+/// Values reach SQL only as bound parameters.
+using Value = std::variant<std::nullptr_t, std::int64_t, double, std::string>;
+
+/// A row of a result. NULL reads as 0 or as empty.
+class Row {
+ public:
+  explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
+
+  std::int64_t integer(int column) const;
+  double real(int column) const;
+  std::string text(int column) const;
+
+ private:
+  sqlite3_stmt* statement_;
+};
+
+class Connection {
+ public:
+  enum class Access { read, create };
+
+  /// An empty path is a database in memory.
+  Connection(std::string path, Access access);
+
+  const std::string& path() const { return path_; }
+
+  /// One statement; `visit` sees each row.
+  void run(const std::string& sql, const std::vector<Value>& parameters = {},
+           const std::function<void(const Row&)>& visit = {}) const;
+
+  /// The first column of the last row, or 0.
+  std::int64_t integer(const std::string& sql, const std::vector<Value>& parameters = {}) const;
+
+  /// Any number of statements.
+  void script(const std::string& sql) const;
+
+  /// Takes the write lock, and commits all of `body` or none.
+  void transaction(const std::function<void()>& body) const;
+
+ private:
+  void check(int result) const;
+
+  std::string path_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+};
+
+}  // namespace qtune::sqlite
