@@ -8,6 +8,11 @@ include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(tasks)
+add_subdirectory(search)
+add_subdirectory(runtime)
+add_subdirectory(templates)
+add_subdirectory(db)
+add_subdirectory(tuner)
 
 if(QTUNE_TESTS)
   enable_testing()

@@ -1,0 +1,17 @@
+# What runs kernels. It needs no ONNX, so that benchmarks and tests of kernels do not either.
+add_library(qtune_measure STATIC
+  measure/compile_queue.cpp measure/problem.cpp measure/rig.cpp measure/selftest.cpp measure/timing.cpp
+  measure/toolchain.cpp measure/trial.cpp)
+target_link_libraries(qtune_measure PUBLIC qtune_db qtune_strategies PRIVATE TBB::tbb)
+
+add_library(qtune_tuner STATIC
+  competition.cpp interrupt.cpp task_tuner.cpp tuner.cpp
+  worker/protocol.cpp worker/serve.cpp worker/worker.cpp worker/worker_process.cpp)
+target_link_libraries(qtune_tuner PUBLIC qtune_measure PRIVATE nlohmann_json::nlohmann_json reproc++)
+target_compile_definitions(qtune_tuner PUBLIC QTUNE_VERSION="${PROJECT_VERSION}")
+
+add_executable(tune
+  cli/best.cpp cli/extract.cpp cli/main.cpp cli/output.cpp cli/progress.cpp cli/run.cpp cli/selftest.cpp
+  cli/source.cpp)
+target_link_libraries(tune PRIVATE
+  qtune_tuner qtune_tasks_onnx CLI11::CLI11 indicators::indicators nlohmann_json::nlohmann_json)

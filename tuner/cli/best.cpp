@@ -1,0 +1,67 @@
+#include <filesystem>
+#include <format>
+#include <nlohmann/json.hpp>
+
+#include "db/lookup.h"
+#include "tasks/key.h"
+#include "tuner/cli/commands.h"
+#include "tuner/cli/output.h"
+
+namespace qtune::cli {
+namespace {
+
+History open_history(const std::optional<std::string>& named) {
+  if (named) return History::read(*named);
+  return std::filesystem::exists(kDefaultHistory) ? History::read(kDefaultHistory) : History::temporary();
+}
+
+Device device_of(const Best& command) {
+  if (command.device && command.device != "cpu") return parse_device(*command.device);
+  TargetChoice choice = command.choice;
+  if (command.device) choice.target = Target::cpu;
+  return choose_device(choice);
+}
+
+std::optional<std::string> compiler_for(const Device& device) try {
+  return open_compiler(device)->identity();
+} catch (const std::runtime_error& error) {
+  tell(std::format("a change of compiler cannot be noticed: {}", error.what()));
+  return std::nullopt;
+}
+
+}  // namespace
+
+int execute(const Best& command) {
+  const History history = open_history(command.history);
+  const Device device = device_of(command);
+  const TaskList list = load_tasks(command.source);
+  const std::optional<std::string> compiler = compiler_for(device);
+
+  Json tasks = Json::array();
+  std::vector<std::vector<std::string>> rows{{"task", "source", "time us", "schedule", "reason"}};
+  std::size_t inexact = 0;
+  for (const Task& task : list.tasks()) {
+    const auto [source, reason, schedule, time_us] = lookup(history, task.workload, device, compiler);
+    inexact += source == Source::exact ? 0 : 1;
+    rows.push_back(
+        {key_of(task.workload), std::string(name_of(source)), fixed(time_us, 1), to_string(schedule), reason});
+    tasks.push_back({{"key", key_of(task.workload)},
+                     {"source", name_of(source)},
+                     {"reason", reason},
+                     {"template", schedule.template_name},
+                     {"config", schedule.config},
+                     {"time_us", time_us ? Json(*time_us) : Json()}});
+  }
+  if (command.json) {
+    print_json({{"device", name_of(device)}, {"tasks", tasks}});
+  } else {
+    tell(std::format("for '{}'", name_of(device)));
+    print_table("llrll", rows);
+  }
+  if (!command.strict || inexact == 0) return kDone;
+  tell(std::format("--strict: no exact record for {}; tune run on '{}' makes them", counted(inexact, "task"),
+                   name_of(device)));
+  return kFailed;
+}
+
+}  // namespace qtune::cli

@@ -1,0 +1,57 @@
+// The commands, as main.cpp parsed them. Each prints its result and gives the exit status.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "tuner/cli/source.h"
+#include "tuner/tuner.h"
+
+namespace qtune::cli {
+
+inline constexpr int kDone = 0;
+inline constexpr int kFailed = 1;
+inline constexpr int kBadInput = 2;
+inline constexpr int kInterrupted = 130;
+
+inline constexpr const char* kDefaultHistory = "qtune.db";
+
+struct Extract {
+  SourceOptions source;
+  std::string output;
+  bool json = false;
+};
+
+struct Run {
+  SourceOptions source;
+  TargetChoice choice;
+  TuneOptions tuning;
+  Seconds timeout = WorkerOptions{}.timeout;
+  std::string history = kDefaultHistory;
+  bool json = false;
+};
+
+struct Best {
+  SourceOptions source;
+  TargetChoice choice;
+  std::optional<std::string> device;
+  std::optional<std::string> history;
+  bool strict = false;
+  bool json = false;
+};
+
+struct Selftest {
+  TargetChoice choice;
+  std::optional<std::string> architecture;
+  int cases = 20;
+  std::uint32_t seed = 0;
+  bool json = false;
+};
+
+int execute(const Extract& command);
+int execute(const Run& command);
+int execute(const Best& command);
+int execute(const Selftest& command);
+
+}  // namespace qtune::cli

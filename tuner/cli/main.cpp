@@ -1,0 +1,151 @@
+// The whole command line is declared here, since CLI11's header is slow to compile.
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+
+#include "search/strategies/strategy.h"
+#include "tuner/cli/commands.h"
+#include "tuner/cli/output.h"
+#include "tuner/interrupt.h"
+#include "tuner/worker/serve.h"
+
+namespace qtune::cli {
+namespace {
+
+void add_source(CLI::App& app, SourceOptions& source) {
+  app.add_option("SOURCE", source.path, "An ONNX model, or a tasks file from extract -o");
+  const auto add_list = [&](const char* flag, std::vector<std::string>& values, const char* form, const char* help) {
+    app.add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
+  };
+  add_list("--task", source.keys, "KEY", "A task in place of SOURCE, such as dense:m=128,n=768,k=768");
+  add_list("--dim", source.dims, "NAME=N[,N]", "Sizes of a named dimension, such as sequence=128");
+  add_list("--input", source.inputs, "NAME=NxN", "An input's whole shape, such as image=1x3x224x224");
+}
+
+void add_cpu_flags(CLI::App& app, TargetChoice& choice) {
+  app.add_option("--threads", choice.threads, "CPU threads (default: all)")->check(CLI::Range(1, 1024));
+  app.add_option_function<std::string>(
+         "--max-isa", [&](const std::string& name) { choice.max_isa = parse_isa(name); },
+         "The last CPU instruction set that may be used")
+      ->check(CLI::IsMember(isa_names()));
+}
+
+void add_target(CLI::App& app, TargetChoice& choice) {
+  app.add_option_function<std::string>(
+         "--target", [&](const std::string& name) { choice.target = parse_target(name); },
+         "auto (the default) takes the GPU if there is one")
+      ->type_name("auto|cpu|cuda");
+  add_cpu_flags(app, choice);
+}
+
+void add_duration(CLI::App& app, const char* flag, const std::function<void(Seconds)>& store, const char* help) {
+  constexpr double kYear = 365 * 24 * 3600;
+  const CLI::AsNumberWithUnit units(std::map<std::string, double>{{"s", 1}, {"m", 60}, {"h", 3600}});
+  const auto check_and_store = [=](double seconds) {
+    const bool sensible = seconds > 0 && seconds <= kYear;
+    if (!sensible) throw CLI::ValidationError(flag, "give a time above 0 and within a year, such as 10m");
+    store(Seconds(seconds));
+  };
+  app.add_option_function<double>(flag, check_and_store, help)
+      ->transform(CLI::Validator(units).description(""))
+      ->type_name("30s|10m|1h");
+}
+
+/// The command runs, and sets `status`, once the whole line has been parsed.
+template <class Command>
+CLI::App& add_command(CLI::App& app, const char* name, const char* help, Command& command, int& status) {
+  CLI::App& subcommand = *app.add_subcommand(name, help)->callback([&] { status = execute(command); });
+  subcommand.add_flag("--json", command.json, "Print one JSON object");
+  return subcommand;
+}
+
+void declare(CLI::App& app, Extract& extract) {
+  add_source(app, extract.source);
+  app.add_option("-o,--output", extract.output, "Write a tasks file")->type_name("FILE");
+}
+
+void declare(CLI::App& app, Run& run) {
+  add_source(app, run.source);
+  add_target(app, run.choice);
+  app.add_option("--db", run.history, "The history, created if need be")->type_name("FILE")->capture_default_str();
+  app.add_option("--trials", run.tuning.trials, "Trials wanted for each task, those in the history included")
+      ->check(CLI::Range(1, 1'000'000));
+  add_duration(app, "--time", [&](Seconds time) { run.tuning.time = time; }, "Time for all tasks together");
+  add_duration(app, "--timeout", [&](Seconds time) { run.timeout = time; }, "Time for one candidate (default: 30s)");
+  run.tuning.strategy = strategy_names().front();
+  app.add_option("--strategy", run.tuning.strategy, "How to search")
+      ->check(CLI::IsMember(strategy_names()))
+      ->capture_default_str();
+  app.add_option("--seed", run.tuning.seed, "Of the search and of the operands")->capture_default_str();
+}
+
+void declare(CLI::App& app, Best& best) {
+  add_source(app, best.source);
+  app.add_option("--db", best.history, "The history (default: qtune.db)")->type_name("FILE");
+  app.add_option("--device", best.device, "cpu, t4, a100, l4, h100, or the name that tune run printed")
+      ->type_name("NAME");
+  add_cpu_flags(app, best.choice);
+  app.add_flag("--strict", best.strict, "Exit with 1 unless every answer is exact");
+}
+
+void declare(CLI::App& app, Selftest& selftest) {
+  add_target(app, selftest.choice);
+  app.add_option("--arch", selftest.architecture, "Compile for an older GPU architecture")->type_name("sm_75");
+  app.add_option("--cases", selftest.cases, "Configs of each template")
+      ->check(CLI::Range(1, 10'000))
+      ->capture_default_str();
+  app.add_option("--seed", selftest.seed, "Of the sample")->capture_default_str();
+}
+
+int parse_and_execute(int argc, char** argv) {
+  CLI::App app("qtune finds the fastest exact int8 kernels for a quantized model.", "tune");
+  app.set_version_flag("--version", "qtune " QTUNE_VERSION);
+  app.require_subcommand(0, 1);
+  int status = kDone;
+  Extract extract;
+  Run run;
+  Best best;
+  Selftest selftest;
+  declare(add_command(app, "extract", "List a model's tasks", extract, status), extract);
+  declare(add_command(app, "run", "Tune tasks into a history", run, status), run);
+  declare(add_command(app, "best", "Look up each task's best kernel", best, status), best);
+  declare(add_command(app, "selftest", "Hold a sample of every template against the reference", selftest, status),
+          selftest);
+  app.add_subcommand("worker", "Measure candidates for tune run, on stdin and stdout")->callback([&] {
+    status = serve_worker();
+  });
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    throw std::invalid_argument(std::string(error.what()) + "; see tune " +
+                                (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help");
+  }
+  if (app.get_subcommands().empty()) throw std::invalid_argument("give a command, such as run; see tune --help");
+  return status;
+}
+
+}  // namespace
+}  // namespace qtune::cli
+
+int main(int argc, char** argv) {
+  namespace cli = qtune::cli;
+  std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then a failed write, like a full disk
+  try {
+    const int status = cli::parse_and_execute(argc, argv);
+    if (!std::cout.flush()) throw std::runtime_error("cannot write to stdout; check its disk or its reader");
+    return status;
+  } catch (const qtune::Interrupted&) {
+    return cli::kInterrupted;
+  } catch (const std::invalid_argument& error) {
+    cli::tell(error.what());
+    return cli::kBadInput;
+  } catch (const std::bad_alloc&) {
+    cli::tell("there is not enough memory; free some, or use smaller shapes");
+  } catch (const std::exception& error) {
+    cli::tell(error.what());
+  }
+  return cli::kFailed;
+}

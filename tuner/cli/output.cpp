@@ -1,0 +1,54 @@
+#include "tuner/cli/output.h"
+
+#include <algorithm>
+#include <format>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+namespace qtune::cli {
+namespace {
+
+std::string printable(std::string_view text) {
+  std::string escaped;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    escaped += byte < 0x20 || byte == 0x7f ? std::format("\\x{:02x}", byte) : std::string(1, letter);
+  }
+  return escaped;
+}
+
+}  // namespace
+
+void tell(std::string_view message) { std::cerr << "tune: " + printable(message) + '\n'; }
+
+void print_line(std::string_view line) { std::cout << printable(line) << '\n'; }
+
+void print_json(const Json& object) {
+  std::cout << object.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) << '\n';
+}
+
+void print_table(std::string_view alignment, const std::vector<std::vector<std::string>>& rows) {
+  std::vector<std::size_t> widths(alignment.size());
+  for (const auto& row : rows) {
+    for (std::size_t column = 0; column < row.size(); ++column)
+      widths[column] = std::max(widths[column], row[column].size());
+  }
+  for (const auto& row : rows) {
+    std::string line;
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      const std::string padding(widths[column] - row[column].size(), ' ');
+      line += (alignment[column] == 'l' ? row[column] + padding : padding + row[column]) + "  ";
+    }
+    print_line(line.substr(0, line.find_last_not_of(' ') + 1));
+  }
+}
+
+std::string fixed(std::optional<double> value, int decimals, std::string_view unit) {
+  return value ? std::format("{:.{}f}{}", *value, decimals, unit) : "-";
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return std::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace qtune::cli

@@ -1,0 +1,29 @@
+// Results go to stdout and messages to stderr. A model's text may hold control characters; none reaches a terminal.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace qtune::cli {
+
+using Json = nlohmann::ordered_json;
+
+/// One line on stderr.
+void tell(std::string_view message);
+
+void print_line(std::string_view line);
+void print_json(const Json& object);
+
+/// `alignment` has an 'l' or an 'r' for each column. The first row is the heading.
+void print_table(std::string_view alignment, const std::vector<std::vector<std::string>>& rows);
+
+/// With that many decimals, or a dash for none.
+std::string fixed(std::optional<double> value, int decimals, std::string_view unit = "");
+
+/// "1 task", "2 tasks".
+std::string counted(std::size_t count, std::string_view noun);
+
+}  // namespace qtune::cli

@@ -1,0 +1,31 @@
+#include "tuner/cli/progress.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <indicators/progress_bar.hpp>
+#include <iostream>
+
+namespace qtune::cli {
+
+namespace option = indicators::option;
+
+ProgressLine::ProgressLine() {
+  if (isatty(STDERR_FILENO) == 0) return;
+  bar_ = std::make_unique<indicators::ProgressBar>(option::BarWidth{16}, option::Stream{std::cerr});
+}
+
+ProgressLine::~ProgressLine() { clear(); }
+
+void ProgressLine::show(double fraction, const std::string& text) {
+  if (!bar_) return;
+  clear();
+  bar_->set_option(option::PostfixText{text});
+  bar_->set_progress(static_cast<std::size_t>(std::min(99.0, 100 * fraction)));  // at 100 it would end its line
+}
+
+void ProgressLine::clear() {
+  if (bar_) std::cerr << "\r\033[K";
+}
+
+}  // namespace qtune::cli

@@ -1,0 +1,147 @@
+#include <filesystem>
+#include <format>
+#include <nlohmann/json.hpp>
+
+#include "tasks/key.h"
+#include "tuner/cli/commands.h"
+#include "tuner/cli/output.h"
+#include "tuner/cli/progress.h"
+#include "tuner/interrupt.h"
+
+namespace qtune::cli {
+namespace {
+
+void announce(const Run& command, const TaskList& list, const protocol::Hello& hello) {
+  const bool on_gpu = hello.device.target == Target::cuda;
+  tell(std::format("tuning {} on the {} '{}'{}", counted(list.tasks().size(), "task"), on_gpu ? "GPU" : "CPU",
+                   name_of(hello.device), on_gpu || command.choice.target ? "" : ", as there is no NVIDIA GPU"));
+  if (!list.skipped().empty()) {
+    tell(std::format("{} skipped; tune extract says why", counted(list.skipped().size(), "int8 node")));
+  }
+  if (!command.tuning.trials && !command.tuning.time) {
+    tell(std::format("each task gets {} trials; --trials or --time sets another budget", kDefaultTrials));
+  }
+}
+
+Listener listener_for(ProgressLine& line, std::size_t tasks) {
+  return {
+      .on_progress =
+          [&line, tasks](const Progress& progress) {
+            const auto left = static_cast<long>(progress.time_left.count());
+            line.show(progress.fraction,
+                      std::format("task {}/{}, trial {}, best {}, {}:{:02} left", progress.task + 1, tasks,
+                                  progress.trials, fixed(progress.best_us, 1, " us"), left / 60, left % 60));
+          },
+      .on_failure =
+          [&line](const Task& task, const Measurement& trial) {
+            const std::string& message = trial.outcome.message;
+            line.clear();
+            tell(std::format("{}: {} on {}: {}", name_of(trial.outcome.status), to_string(trial.schedule),
+                             key_of(task.workload), message.substr(0, message.find('\n'))));
+          },
+      .on_task_done =
+          [&line, tasks](std::size_t position, const TaskResult& result) {
+            line.clear();
+            tell(std::format("task {}/{}: {}, best {}", position + 1, tasks, counted(result.trials, "trial"),
+                             fixed(result.best_us, 1, " us")));
+          },
+  };
+}
+
+std::optional<double> ratio(std::optional<double> above, std::optional<double> below) {
+  return above && below ? std::optional(*above / *below) : std::nullopt;
+}
+
+std::optional<double> tops(double multiply_adds, std::optional<double> time_us) {
+  return ratio(2e-6 * multiply_adds, time_us);
+}
+
+void print_results(const TuneReport& report) {
+  std::vector<std::vector<std::string>> rows{
+      {"task", "count", "trials", "failed", "default us", "best us", "gain", "TOPS", "template"}};
+  std::optional<double> default_us = 0;
+  std::optional<double> best_us = 0;
+  double all_macs = 0;
+  for (const TaskResult& result : report.tasks) {
+    const Task& task = result.task;
+    rows.push_back({key_of(task.workload), std::to_string(task.count), std::to_string(result.trials),
+                    std::to_string(result.failed), fixed(result.default_us, 1), fixed(result.best_us, 1),
+                    fixed(ratio(result.default_us, result.best_us), 2, "x"),
+                    fixed(tops(static_cast<double>(macs(task.workload)), result.best_us), 3),
+                    result.best ? result.best->template_name : "-"});
+    const auto add = [&](std::optional<double>& sum, std::optional<double> time_us) {
+      sum = sum && time_us ? std::optional(*sum + static_cast<double>(task.count) * *time_us) : std::nullopt;
+    };
+    add(default_us, result.default_us);
+    add(best_us, result.best_us);
+    all_macs += total_macs(task);
+  }
+  rows.push_back({"all, by count", "", "", "", fixed(default_us, 1), fixed(best_us, 1),
+                  fixed(ratio(default_us, best_us), 2, "x"), fixed(tops(all_macs, best_us), 3)});
+  print_table("lrrrrrrrl", rows);
+}
+
+Json to_json(const TuneReport& report, const Device& device) {
+  const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
+  Json tasks = Json::array();
+  for (const TaskResult& result : report.tasks) {
+    tasks.push_back({{"key", key_of(result.task.workload)},
+                     {"count", result.task.count},
+                     {"trials", result.trials},
+                     {"failed", result.failed},
+                     {"wrong", result.wrong},
+                     {"default_us", or_null(result.default_us)},
+                     {"best_us", or_null(result.best_us)},
+                     {"template", result.best ? Json(result.best->template_name) : Json()},
+                     {"config", result.best ? Json(result.best->config) : Json()}});
+  }
+  return {{"device", name_of(device)}, {"interrupted", report.interrupted}, {"tasks", tasks}};
+}
+
+int conclude(const TuneReport& report) {
+  std::size_t wrong = 0;
+  std::size_t without_kernel = 0;
+  for (const TaskResult& result : report.tasks) {
+    wrong += result.wrong;
+    without_kernel += result.best ? 0 : 1;
+  }
+  if (wrong > 0) {
+    tell(
+        std::format("WRONG RESULTS from {}. That is a bug in a template, or faulty hardware. No lookup will give them; "
+                    "please report it, with the history",
+                    counted(wrong, "candidate")));
+    return kFailed;
+  }
+  if (report.interrupted) {
+    tell("interrupted; every finished trial is in the history, and the same command resumes");
+    return kInterrupted;
+  }
+  if (without_kernel == 0) return kDone;
+  tell(std::format("no candidate ran for {}; the history has the causes, and a larger --trials tries others",
+                   counted(without_kernel, "task")));
+  return kFailed;
+}
+
+}  // namespace
+
+int execute(const Run& command) {
+  const TaskList list = load_tasks(command.source);
+  catch_interrupts();
+  // The worker comes before the history, so that a machine that cannot tune leaves no file behind.
+  Worker worker({.command = {std::filesystem::read_symlink("/proc/self/exe"), "worker"},
+                 .choice = command.choice,
+                 .timeout = command.timeout,
+                 .seed = command.tuning.seed});
+  History history = History::write(command.history);
+  announce(command, list, worker.hello());
+
+  TuneOptions options = command.tuning;
+  options.source = command.source.path;
+  ProgressLine line;
+  const TuneReport report = tune(list.tasks(), options, worker, history, listener_for(line, list.tasks().size()));
+  line.clear();
+  command.json ? print_json(to_json(report, worker.hello().device)) : print_results(report);
+  return conclude(report);
+}
+
+}  // namespace qtune::cli

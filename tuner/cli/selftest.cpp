@@ -1,0 +1,43 @@
+#include "tuner/measure/selftest.h"
+
+#include <format>
+#include <nlohmann/json.hpp>
+
+#include "tasks/key.h"
+#include "tuner/cli/commands.h"
+#include "tuner/cli/output.h"
+
+namespace qtune::cli {
+
+int execute(const Selftest& command) {
+  const std::optional<int> sm = command.architecture ? std::optional(parse_sm(*command.architecture)) : std::nullopt;
+  SelftestReport report;
+  Json devices = Json::array();
+  for (const Device& device : devices_to_test(choose_device(command.choice), sm)) {
+    devices.push_back(name_of(device));
+    tell(std::format("testing '{}'", name_of(device)));
+    run_cases(device, sample_cases(device, command.cases, command.seed), report, [](const SelftestCase& test) {
+      tell(std::format("{} {}", key_of(test.workload), to_string(test.schedule)));
+    });
+  }
+
+  Json failures = Json::array();
+  for (const auto& [device, test, message] : report.failures) {
+    failures.push_back({{"device", name_of(device)},
+                        {"key", key_of(test.workload)},
+                        {"template", test.schedule.template_name},
+                        {"config", test.schedule.config},
+                        {"message", message}});
+    if (command.json) continue;
+    print_line(std::format("FAILED on '{}': {} {}: {}", name_of(device), key_of(test.workload),
+                           to_string(test.schedule), message));
+  }
+  if (command.json) {
+    print_json({{"devices", devices}, {"passed", report.passed}, {"failures", failures}});
+  } else {
+    print_line(std::format("{} passed, {} failed", report.passed, report.failures.size()));
+  }
+  return report.failures.empty() ? kDone : kFailed;
+}
+
+}  // namespace qtune::cli

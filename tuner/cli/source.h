@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tasks/task.h"
+
+namespace qtune::cli {
+
+/// SOURCE and the flags that go with it, as they were typed.
+struct SourceOptions {
+  std::string path;
+  std::vector<std::string> keys;
+  std::vector<std::string> dims;    // sequence=128,384
+  std::vector<std::string> inputs;  // image=1x3x224x224
+};
+
+/// Prints notices. Throws std::invalid_argument.
+TaskList load_tasks(const SourceOptions& source);
+
+}  // namespace qtune::cli

@@ -1,0 +1,72 @@
+#include "tuner/competition.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "templates/registry.h"
+
+namespace qtune {
+namespace {
+
+constexpr double kLeastWeight = 1.0 / 8;
+
+}  // namespace
+
+Competition::Competition(const Workload& workload, const Device& device, const std::string& strategy,
+                         std::uint64_t seed) {
+  for (const Template* rival : templates_for(workload, device)) {
+    const Space space = rival->space(workload, device);
+    rivals_.push_back({std::string(rival->name), space, make_strategy(strategy, space, seed + rivals_.size()),
+                       rival->default_config(workload, device)});
+  }
+}
+
+std::vector<Schedule> Competition::propose(int count) {
+  std::vector<Schedule> batch;
+  for (Rival& rival : rivals_) {
+    if (rival.untried_default && std::ssize(batch) < count) {
+      batch.push_back({rival.name, *std::exchange(rival.untried_default, std::nullopt)});
+    }
+  }
+  // The defaults are a batch of their own: their times decide the shares, and no strategy knows of them yet.
+  if (!batch.empty()) return batch;
+
+  while (std::ssize(batch) < count && !std::ranges::all_of(rivals_, &Rival::used_up)) {
+    const std::vector<int> shares = share_out(count - static_cast<int>(batch.size()));
+    for (std::size_t i = 0; i < rivals_.size(); ++i) {
+      Rival& rival = rivals_[i];
+      std::vector<Config> configs = rival.strategy->propose(shares[i]);
+      rival.used_up |= std::ssize(configs) < shares[i];
+      for (Config& config : configs) batch.push_back({rival.name, std::move(config)});
+    }
+  }
+  return batch;
+}
+
+std::vector<int> Competition::share_out(int count) const {
+  const double best_us = std::ranges::min_element(rivals_, {}, &Rival::best_us)->best_us;
+  std::vector<int> shares(rivals_.size());
+  const auto load = [&](std::size_t i) {
+    const Rival& rival = rivals_[i];
+    const double closeness = rival.best_us == best_us ? 1 : best_us / rival.best_us;
+    return rival.used_up ? HUGE_VAL : (rival.trials + shares[i]) / std::max(closeness * closeness, kLeastWeight);
+  };
+  for (int trial = 0; trial < count; ++trial) {
+    std::size_t lightest = 0;
+    for (std::size_t i = 1; i < rivals_.size(); ++i) lightest = load(i) < load(lightest) ? i : lightest;
+    ++shares[lightest];
+  }
+  return shares;
+}
+
+void Competition::observe(const Schedule& schedule, std::optional<double> time_us) {
+  const auto rival = std::ranges::find(rivals_, schedule.template_name, &Rival::name);
+  if (rival == rivals_.end() || rival->space.why_invalid(schedule.config)) return;
+  if (rival->untried_default == schedule.config) rival->untried_default.reset();
+  rival->strategy->observe(schedule.config, time_us);
+  ++rival->trials;
+  rival->best_us = std::min(rival->best_us, time_us.value_or(rival->best_us));
+}
+
+}  // namespace qtune

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "search/strategies/strategy.h"
+#include "templates/template.h"
+
+namespace qtune {
+
+/// The search of one task: a strategy for each template that fits it. Every template's default comes first. After
+/// that a template's share of the trials follows its best time, but never falls to nothing.
+class Competition {
+ public:
+  Competition(const Workload& workload, const Device& device, const std::string& strategy, std::uint64_t seed);
+
+  /// Up to `count`, never proposed or observed before; none when every space is used up. Each must be observed
+  /// before the next call.
+  std::vector<Schedule> propose(int count);
+
+  /// Takes what a history holds too. A schedule that is in none of the spaces is passed over.
+  void observe(const Schedule& schedule, std::optional<double> time_us);
+
+ private:
+  struct Rival {
+    std::string name;
+    Space space;
+    std::unique_ptr<Strategy> strategy;
+    std::optional<Config> untried_default;
+    int trials = 0;
+    double best_us = std::numeric_limits<double>::infinity();
+    bool used_up = false;
+  };
+
+  /// How many of `count` more trials each rival gets.
+  std::vector<int> share_out(int count) const;
+
+  std::vector<Rival> rivals_;
+};
+
+}  // namespace qtune

@@ -1,0 +1,37 @@
+#include "tuner/measure/problem.h"
+
+#include <cmath>
+#include <cstring>
+#include <format>
+#include <utility>
+
+#include "tasks/reference.h"
+
+namespace qtune {
+
+Problem make_problem(const Workload& workload, std::uint64_t seed, Pattern pattern) {
+  Operands operands = make_operands(workload, seed, pattern);
+  Bytes expected = reference(workload, operands);
+  return {workload, std::move(operands), std::move(expected)};
+}
+
+std::optional<std::string> find_difference(const Problem& problem, const Bytes& actual) {
+  if (actual == problem.expected) return std::nullopt;
+  const Type type = problem.workload.out;
+  const int size = bytes_of(type);
+  const auto [m, n, k] = product_of(problem.workload);
+  std::int64_t wrong = 0;
+  std::string first;
+  for (std::int64_t index = 0; index < m * n; ++index) {
+    if (std::memcmp(&actual.at(index * size), &problem.expected.at(index * size), size) == 0) continue;
+    const double is = element_of(type, actual.data(), index);
+    const double should_be = element_of(type, problem.expected.data(), index);
+    if (std::isnan(is) && std::isnan(should_be)) continue;
+    if (wrong++ == 0)
+      first = std::format("row {}, column {} is {} and should be {}", index / n, index % n, is, should_be);
+  }
+  if (wrong == 0) return std::nullopt;
+  return std::format("{} of {} outputs are wrong: {}", wrong, m * n, first);
+}
+
+}  // namespace qtune

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/backend.h"
+#include "tuner/measure/problem.h"
+
+namespace qtune {
+
+/// How tensors lie in memory, in elements. Anything but zeros breaks the alignment that a kernel was tuned with.
+struct Placement {
+  int offset = 0;   // before the first row
+  int row_gap = 0;  // between rows
+};
+
+/// One kernel, loaded, with memory for one workload. All that it writes lies between guard bands, and starts out
+/// poisoned. The workload may have other run-time sizes than the one that the plan was made for.
+class Rig {
+ public:
+  Rig(Backend& backend, Plan plan, const Binary& binary, const Workload& workload, Placement placement = {});
+
+  /// Uploads the operands, poisons the output and packs the weights. The workspace stays as it is. The problem must
+  /// outlive the calls to `verify`.
+  void load(const Problem& problem);
+
+  /// Makes every output wrong again, so that a kernel has to write each.
+  void poison_output();
+
+  /// One inference, which may still be running on return.
+  void run();
+
+  /// What is wrong with the output or the guard bands, if anything is.
+  std::optional<std::string> verify();
+
+  /// Load, run, verify.
+  std::optional<std::string> check(const Problem& problem);
+
+  /// The time of one inference, from `inferences` in a row. They take turns with copies of the loaded weights, which
+  /// with a filler total twice the cache, since in a model each layer's weights are cold. It must not outlive the rig.
+  Stopwatch stopwatch(int inferences);
+
+ private:
+  struct Guarded {
+    const char* name;
+    Memory memory;
+    std::size_t bytes;
+
+    std::uint8_t* data() const;
+  };
+
+  /// A matrix with its placement, in bytes.
+  struct Rows {
+    std::size_t count, length, offset, stride;
+
+    std::size_t bytes() const { return offset + (count - 1) * stride + length; }
+  };
+
+  Rows rows_of(std::int64_t count, std::int64_t length, Type type) const;
+  Guarded allocate_guarded(const char* name, std::size_t bytes);
+  const std::uint8_t* upload(const std::uint8_t* data, const Rows& rows);
+  template <class Element>
+  const Element* upload(const std::vector<Element>& elements);
+  std::optional<std::string> check_guards(const Guarded& buffer);
+
+  Backend& backend_;
+  Plan plan_;
+  std::unique_ptr<Module> module_;
+  Placement placement_;
+  Arguments arguments_{};
+  Rows out_rows_;
+  Guarded out_;
+  Guarded packed_;
+  Guarded workspace_;
+  std::vector<Memory> inputs_;
+  const Problem* problem_ = nullptr;
+};
+
+}  // namespace qtune

@@ -1,0 +1,85 @@
+#include "tuner/worker/worker_process.h"
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <format>
+#include <reproc++/reproc.hpp>
+#include <stdexcept>
+
+#include "tuner/interrupt.h"
+
+namespace qtune {
+namespace {
+
+constexpr reproc::milliseconds kPollPeriod(100);
+constexpr reproc::milliseconds kTimeToExit(2000);
+constexpr int kSignalled = 128;  // reproc adds it to a fatal signal's number, as shells do
+
+}  // namespace
+
+WorkerProcess::WorkerProcess(const std::vector<std::string>& command) : process_(std::make_unique<reproc::process>()) {
+  std::signal(SIGPIPE, SIG_IGN);  // writing to a dead worker must not end the tuner
+  reproc::options options;
+  options.redirect.err.type = reproc::redirect::parent;
+  if (const std::error_code error = process_->start(command, options)) {
+    throw std::runtime_error(
+        std::format("cannot start the worker '{}' ({}); check that it is there, and the limits on "
+                    "processes and open files",
+                    command.at(0), error.message()));
+  }
+}
+
+WorkerProcess::~WorkerProcess() {
+  process_->close(reproc::stream::in);
+  if (process_->wait(kTimeToExit).second) kill();
+}
+
+/// Only for a worker that has not been waited for: until then its id is no other process's.
+void WorkerProcess::kill() {
+  ::kill(-process_->pid().first, SIGKILL);
+  process_->kill();
+  process_->wait(reproc::infinite);
+}
+
+protocol::Reply WorkerProcess::ask(const protocol::Request& request, Seconds timeout) {
+  const std::string line = protocol::encode(request);
+  for (std::string_view rest = line; !rest.empty();) {
+    const auto [written, error] = process_->write(reinterpret_cast<const std::uint8_t*>(rest.data()), rest.size());
+    if (error) break;  // it has died, and reading will tell
+    rest.remove_prefix(written);
+  }
+
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  while (unread_.find('\n') == std::string::npos) {
+    const auto [events, poll_error] = process_->poll(reproc::event::out, kPollPeriod);
+    throw_if_interrupted();
+    if (events != 0) {
+      std::array<std::uint8_t, 4096> buffer{};
+      const auto [count, error] = process_->read(reproc::stream::out, buffer.data(), buffer.size());
+      if (error) return cause_of_death();
+      unread_.append(buffer.begin(), buffer.begin() + count);
+    } else if (std::chrono::steady_clock::now() > deadline) {
+      kill();
+      return protocol::Failure{
+          {.status = Status::timeout, .message = std::format("no answer in {:g} s", timeout.count())}};
+    }
+  }
+  const std::string reply = unread_.substr(0, unread_.find('\n') + 1);
+  unread_.erase(0, reply.size());
+  return protocol::decode_reply(reply);
+}
+
+protocol::Failure WorkerProcess::cause_of_death() {
+  const auto [status, error] = process_->wait(kTimeToExit);
+  if (error || status <= kSignalled) {
+    return {{.status = Status::crash, .message = std::format("the worker ended with status {}", status)}};
+  }
+  // No candidate sends these. They come from the kernel when memory runs out, or from a person.
+  const int signal = status - kSignalled;
+  const bool from_outside = signal == SIGKILL || signal == SIGTERM;
+  return {{.status = from_outside ? Status::no_memory : Status::crash,
+           .message = std::format("the worker ended by signal {} ({})", signal, strsignal(signal))}};
+}
+
+}  // namespace qtune
