@@ -12,3 +12,4 @@ function(qtune_add_test name)
 endfunction()
 
 add_subdirectory(tasks)
+add_subdirectory(virtual_gpu)

@@ -1,0 +1,79 @@
+#include "tests/virtual_gpu/driver/settings.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <map>
+#include <ranges>
+
+#include "tests/virtual_gpu/error.h"
+
+namespace virtual_gpu {
+namespace {
+
+struct Variable {
+  std::string name;
+  std::string value;
+
+  explicit Variable(const char* variable, const char* fallback = "") : name(variable) {
+    const char* const text = std::getenv(variable);
+    value = text == nullptr || *text == '\0' ? fallback : text;
+  }
+
+  std::vector<std::string_view> split(char separator) const {
+    std::vector<std::string_view> parts;
+    for (const auto part : std::views::split(value, separator)) parts.emplace_back(part.begin(), part.end());
+    return parts;
+  }
+
+  [[noreturn]] void reject(const char* remedy) const {
+    throw Error{CUDA_ERROR_INVALID_VALUE, name + " is '" + value + "'; use " + remedy};
+  }
+};
+
+/// 0 if the text is not a positive number.
+int positive_number(std::string_view text) {
+  int number = 0;
+  const char* const end = text.data() + text.size();
+  return std::from_chars(text.data(), end, number).ptr == end ? std::max(number, 0) : 0;
+}
+
+std::vector<Card> read_cards() {
+  const Variable variable("QTUNE_VIRTUAL_GPU", "t4");
+  std::vector<Card> cards;
+  if (variable.value == "none") return cards;
+  for (const std::string_view key : variable.split(',')) {
+    const auto* const card = std::ranges::find(kCards, key, &Card::key);
+    if (card == kCards.end()) variable.reject("t4, a100, h100, several of them with commas between, or none");
+    cards.push_back(*card);
+  }
+  return cards;
+}
+
+int read_driver_version() {
+  const Variable variable("QTUNE_VIRTUAL_GPU_DRIVER", "13000");
+  const int version = positive_number(variable.value);
+  if (version == 0) variable.reject("a number such as 12090, for CUDA 12.9");
+  return version;
+}
+
+InjectionPlan read_injection() {
+  const std::map<std::string_view, Injection> kinds{
+      {"hang", Injection::hang},         {"crash", Injection::crash},
+      {"sticky", Injection::sticky},     {"no_memory", Injection::no_memory},
+      {"flip_bit", Injection::flip_bit}, {"flip_bit_late", Injection::flip_bit_late}};
+  const Variable variable("QTUNE_VIRTUAL_GPU_FAULT");
+  const std::vector<std::string_view> parts = variable.split(':');
+  if (parts.empty()) return {};
+  const bool once = parts.back() == "once";
+  if (parts.size() != (once ? 3 : 2) || !kinds.contains(parts[0]) || positive_number(parts[1]) == 0) {
+    variable.reject("KIND:N or KIND:N:once, with hang, crash, sticky, no_memory, flip_bit or flip_bit_late as KIND");
+  }
+  return {kinds.at(parts[0]), positive_number(parts[1]), once, Variable("QTUNE_VIRTUAL_GPU_STATE").value};
+}
+
+}  // namespace
+
+Settings read_settings() { return {read_cards(), read_driver_version(), read_injection()}; }
+
+}  // namespace virtual_gpu
