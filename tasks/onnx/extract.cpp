@@ -1,0 +1,65 @@
+#include "tasks/onnx/extract.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "tasks/key.h"
+#include "tasks/onnx/bindings.h"
+#include "tasks/onnx/inference.h"
+#include "tasks/onnx/match.h"
+#include "tasks/onnx/model.h"
+#include "tasks/onnx/refusal.h"
+
+namespace qtune {
+namespace importer {
+namespace {
+
+/// Nobody should have to bind the dimensions of a model only to learn that it is float.
+void require_candidates(const Model& model, const Graph& graph) {
+  std::vector<Rejection> rejections;
+  for (const Product& product : find_products(graph)) {
+    if (!product.obstacle) return;
+    rejections.push_back({product.node, *product.obstacle});
+  }
+  refuse_without_tasks(model.path, graph, rejections);
+}
+
+Extraction extract(const Model& model, const ShapeOptions& shapes) {
+  const Graph graph = infer_graph(model, {});
+  require_candidates(model, graph);
+  const Bindings bindings = bind_inputs(model.inputs, shapes);
+
+  Extraction extraction{.notices = bindings.notices};
+  std::set<std::pair<NodeId, std::string>> counted;
+  std::map<NodeId, Rejection> rejected;
+  for (const InputShapes& inputs : bindings.shapes) {
+    const Matches matches = match_model(model, inputs);
+    for (const Match& match : matches.found) {
+      const NodeId node = match.nodes.front();
+      if (!counted.emplace(node, key_of(match.workload)).second) continue;
+      extraction.tasks.add({.workload = match.workload, .nodes = {graph.nodes[node].name}});
+    }
+    for (const Rejection& rejection : matches.rejected) rejected.emplace(rejection.node, rejection);
+    if (matches.notice && std::ranges::count(extraction.notices, *matches.notice) == 0) {
+      extraction.notices.push_back(*matches.notice);
+    }
+  }
+
+  std::vector<Rejection> rejections;
+  for (const auto& [node, rejection] : rejected) {
+    rejections.push_back(rejection);
+    extraction.tasks.skip({graph.nodes[node].name, rejection.obstacle.reason});
+  }
+  if (counted.empty()) refuse_without_tasks(model.path, graph, rejections);
+  return extraction;
+}
+
+}  // namespace
+}  // namespace importer
+
+Extraction extract_tasks(const std::filesystem::path& model, const ShapeOptions& shapes) {
+  return importer::extract(importer::load_model(model), shapes);
+}
+
+}  // namespace qtune

@@ -1,0 +1,145 @@
+// The model's file, and the external data that it names.
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <fstream>
+#include <limits>
+#include <system_error>
+
+#include "tasks/onnx/message.h"
+#include "tasks/onnx/proto.h"
+
+namespace qtune::importer {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Protobuf's own limit.
+constexpr std::uintmax_t kMaxFileBytes = std::numeric_limits<std::int32_t>::max();
+
+std::ifstream open_model(const fs::path& path) {
+  const std::string name = path.string();
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (error) refuse("cannot read '{}': {}; check the path", name, error.message());
+  if (fs::is_directory(status)) refuse("'{}' is a folder; name the .onnx file in it", name);
+  if (!fs::is_regular_file(status)) refuse("'{}' is a pipe or a device; save the model to a file", name);
+  const std::uintmax_t size = fs::file_size(path);
+  if (size == 0) refuse("'{}' is empty; export or download the model again", name);
+  if (size > kMaxFileBytes) refuse("'{}' is past ONNX's limit of 2 GiB a file; save it with external data", name);
+  std::ifstream file(path, std::ios::binary);
+  if (!file) refuse("cannot read '{}': {}; check its permissions", name, std::generic_category().message(errno));
+  return file;
+}
+
+void refuse_other_formats(const std::string& name, const std::string& head) {
+  const std::string identifier = head.substr(4, 4);  // where FlatBuffers keeps it
+  if (identifier == "TFL3") refuse("'{}' is a TFLite model; convert it to ONNX, with tf2onnx for example", name);
+  if (identifier == "ORTM") refuse("'{}' is in ONNX Runtime's own format; name the .onnx that it came from", name);
+  if (head.starts_with("version https://git-lfs")) refuse("'{}' is a Git LFS pointer; run git lfs pull", name);
+}
+
+struct Location {
+  std::string file;
+  std::uintmax_t offset = 0;
+  std::uintmax_t length = 0;
+};
+
+Location location_of(const onnx::TensorProto& tensor, const fs::path& model) {
+  const auto count_of = [&](const std::string& text) {
+    std::uintmax_t count = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+    if (error != std::errc{} || *end != '\0') {
+      refuse("'{}' is damaged: '{}' is no place in an external file; export it again", model.string(), text);
+    }
+    return count;
+  };
+  const auto elements = static_cast<std::uintmax_t>(elements_of({tensor.dims().begin(), tensor.dims().end()}));
+  Location location{.length = elements * bytes_of(static_cast<Element>(tensor.data_type()))};
+  for (const auto& entry : tensor.external_data()) {
+    if (entry.key() == "location") location.file = entry.value();
+    if (entry.key() == "offset") location.offset = count_of(entry.value());
+    if (entry.key() == "length") location.length = count_of(entry.value());
+  }
+  return location;
+}
+
+/// Links are followed first, so none leads out of the folder.
+bool lies_under(const fs::path& file, const fs::path& folder) {
+  std::error_code error;
+  const fs::path relative = fs::relative(file, folder, error);
+  return !error && !relative.empty() && *relative.begin() != "..";
+}
+
+void resolve(onnx::TensorProto& tensor, const fs::path& model) {
+  const std::string name = model.string();
+  if (std::ranges::any_of(tensor.dims(), [](std::int64_t extent) { return extent < 0; })) {
+    refuse("'{}' is damaged: tensor '{}' has a negative extent; export it again", name, tensor.name());
+  }
+  if (tensor.data_location() != onnx::TensorProto::EXTERNAL) return;
+
+  const Location location = location_of(tensor, model);
+  const fs::path folder = fs::absolute(model).parent_path();
+  const fs::path file = folder / location.file;
+  if (!lies_under(file, folder)) {
+    refuse("'{}' has external data in '{}', outside its folder; save the model with its data beside it", name,
+           location.file);
+  }
+  std::error_code error;
+  const std::uintmax_t size = fs::file_size(file, error);
+  if (error)
+    refuse("'{}' lacks its external data '{}': {}; put it beside the model", name, location.file, error.message());
+  if (location.offset > size || location.length > size - location.offset) {
+    refuse("the external data '{}' of '{}' is truncated; copy or download it again", location.file, name);
+  }
+  if (!is_small(tensor)) return;  // ONNX Runtime maps it, if the probe needs it
+
+  std::string& bytes = *tensor.mutable_raw_data();
+  bytes.resize(location.length);
+  std::ifstream stream(file, std::ios::binary);
+  if (!stream.seekg(static_cast<std::streamoff>(location.offset)).read(bytes.data(), std::ssize(bytes))) {
+    refuse("cannot read the external data '{}' of '{}'; check its permissions", location.file, name);
+  }
+  tensor.clear_external_data();
+  tensor.clear_data_location();
+}
+
+void resolve(onnx::SparseTensorProto& tensor, const fs::path& model) {
+  resolve(*tensor.mutable_values(), model);
+  resolve(*tensor.mutable_indices(), model);
+}
+
+void resolve(onnx::GraphProto& graph, const fs::path& model) {
+  for (auto& tensor : *graph.mutable_initializer()) resolve(tensor, model);
+  for (auto& tensor : *graph.mutable_sparse_initializer()) resolve(tensor, model);
+  for (auto& node : *graph.mutable_node()) {
+    for (auto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_t()) resolve(*attribute.mutable_t(), model);
+      if (attribute.has_sparse_tensor()) resolve(*attribute.mutable_sparse_tensor(), model);
+      if (attribute.has_g()) resolve(*attribute.mutable_g(), model);
+      for (auto& tensor : *attribute.mutable_tensors()) resolve(tensor, model);
+    }
+  }
+}
+
+}  // namespace
+
+onnx::ModelProto read_model_file(const fs::path& path) {
+  std::ifstream file = open_model(path);
+  std::string head(32, '\0');
+  file.read(head.data(), std::ssize(head));
+  refuse_other_formats(path.string(), head);
+  file.clear();
+  file.seekg(0);
+
+  // The opset imports follow the graph, so a file that was cut between two fields lacks them.
+  onnx::ModelProto proto;
+  if (proto.ParseFromIstream(&file) && proto.has_graph() && !proto.opset_import().empty()) return proto;
+  constexpr char kIrVersionTag = 0x08;  // every model's first byte
+  if (head.front() == kIrVersionTag) refuse("'{}' is truncated or damaged; export or download it again", path.string());
+  refuse("'{}' is not an ONNX model; export the model to ONNX", path.string());
+}
+
+void resolve_external_data(onnx::ModelProto& proto, const fs::path& path) { resolve(*proto.mutable_graph(), path); }
+
+}  // namespace qtune::importer

@@ -1,0 +1,78 @@
+#include "tasks/onnx/model.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "tasks/onnx/message.h"
+#include "tasks/onnx/proto.h"
+
+namespace qtune::importer {
+namespace {
+
+Input input_of(const onnx::ValueInfoProto& value) {
+  const onnx::TypeProto::Tensor& type = value.type().tensor_type();
+  Input input{.name = value.name(), .element = static_cast<Element>(type.elem_type())};
+  if (!type.has_shape()) return input;
+  input.dimensions.emplace();
+  for (const auto& dimension : type.shape().dim()) {
+    const bool fixed = dimension.has_dim_value() && dimension.dim_value() >= 0;  // some exporters write -1
+    input.dimensions->push_back({fixed ? std::optional(dimension.dim_value()) : std::nullopt, dimension.dim_param()});
+  }
+  return input;
+}
+
+void declare_input(onnx::GraphProto& graph, const std::string& name, const Array& array) {
+  onnx::ValueInfoProto& input = *graph.add_input();
+  input.set_name(name);
+  onnx::TypeProto::Tensor& type = *input.mutable_type()->mutable_tensor_type();
+  type.set_elem_type(static_cast<int>(array.element));
+  for (const std::int64_t extent : array.shape) type.mutable_shape()->add_dim()->set_dim_value(extent);
+}
+
+/// Turns the large initializers into inputs. ONNX Runtime reads an input in place, and would copy an initializer.
+Arrays detach_weights(onnx::GraphProto& graph, const std::filesystem::path& path) {
+  Arrays weights;
+  google::protobuf::RepeatedPtrField<onnx::TensorProto> kept;
+  for (onnx::TensorProto& tensor : *graph.mutable_initializer()) {
+    Array array{static_cast<Element>(tensor.data_type()), {tensor.dims().begin(), tensor.dims().end()}};
+    const int width = bytes_of(array.element);
+    const bool is_raw = tensor.has_raw_data() && width != 0;
+    const auto size = std::ssize(tensor.raw_data());
+    if (is_raw && (size % width != 0 || size / width != elements_of(array.shape))) {
+      refuse("'{}' is damaged: tensor '{}' is {} {} but has {} bytes; export it again", path.string(), tensor.name(),
+             text_of(array.shape), name_of(array.element), size);
+    }
+    if (!is_raw || is_small(tensor)) {
+      kept.Add(std::move(tensor));
+      continue;
+    }
+    array.bytes = std::move(*tensor.mutable_raw_data());
+    declare_input(graph, tensor.name(), array);
+    weights.emplace(tensor.name(), std::move(array));
+  }
+  graph.mutable_initializer()->Swap(&kept);
+  return weights;
+}
+
+}  // namespace
+
+bool is_small(const onnx::TensorProto& tensor) {
+  constexpr std::int64_t kLargestMatrix = 256;
+  constexpr std::int64_t kLongestVector = 1 << 20;  // a scale for each word of a large vocabulary
+  const std::int64_t count = elements_of({tensor.dims().begin(), tensor.dims().end()});
+  const bool is_vector = std::ranges::count(tensor.dims(), count) > 0;
+  return count <= (is_vector ? kLongestVector : kLargestMatrix);
+}
+
+Model load_model(const std::filesystem::path& path) {
+  Model model{.path = path, .skeleton = std::make_shared<onnx::ModelProto>(read_model_file(path))};
+  normalize(*model.skeleton, path);
+  resolve_external_data(*model.skeleton, path);
+  for (const auto& input : model.skeleton->graph().input()) {
+    if (input.type().has_tensor_type()) model.inputs.push_back(input_of(input));
+  }
+  model.weights = detach_weights(*model.skeleton->mutable_graph(), path);
+  return model;
+}
+
+}  // namespace qtune::importer

@@ -1,0 +1,48 @@
+// A loaded model. Its weights are held apart from its structure, which is then cheap to copy and edit.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tasks/onnx/array.h"
+
+namespace onnx {
+class ModelProto;
+}
+
+namespace qtune::importer {
+
+/// The most nodes in a model's main graph.
+inline constexpr int kMaxNodes = 1'000'000;
+
+/// A fixed extent, or one that is open and may have a name.
+struct Dimension {
+  std::optional<std::int64_t> extent;
+  std::string name;
+};
+
+/// A tensor that the model's user supplies.
+struct Input {
+  std::string name;
+  Element element = Element::unknown;
+  std::optional<std::vector<Dimension>> dimensions;  // absent if even the rank is open
+};
+
+using InputShapes = std::map<std::string, Extents>;
+
+struct Model {
+  std::filesystem::path path;
+  std::shared_ptr<onnx::ModelProto> skeleton;  // as normalize() leaves it, with `weights` among its inputs
+  Arrays weights;                              // the large initializers, but for those in external files
+  std::vector<Input> inputs;
+};
+
+/// Throws std::invalid_argument.
+Model load_model(const std::filesystem::path& path);
+
+}  // namespace qtune::importer

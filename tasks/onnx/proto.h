@@ -1,0 +1,56 @@
+// What the files that handle ONNX's messages share. The header is slow to compile: the matchers do without it.
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "tasks/onnx/graph.h"
+#include "tasks/onnx/model.h"
+
+namespace qtune::importer {
+
+/// Keeps the order of the rest.
+template <class Message>
+void discard_if(google::protobuf::RepeatedPtrField<Message>& messages, const auto& is_unwanted) {
+  int kept = 0;
+  for (int i = 0; i < messages.size(); ++i) {
+    if (!is_unwanted(messages[i])) messages.SwapElements(kept++, i);
+  }
+  messages.DeleteSubrange(kept, messages.size() - kept);
+}
+
+// files.cpp. Both throw std::invalid_argument.
+
+onnx::ModelProto read_model_file(const std::filesystem::path& path);
+
+/// Checks that all external data is present under the model's folder, and reads in that of small tensors.
+void resolve_external_data(onnx::ModelProto& proto, const std::filesystem::path& path);
+
+// normalize.cpp
+
+/// Removes differences of spelling: inlines functions, turns Constant nodes into initializers, drops initializers
+/// from the inputs, imports each domain in use and sorts the nodes. Throws std::invalid_argument.
+void normalize(onnx::ModelProto& proto, const std::filesystem::path& path);
+
+/// The tensors that a node reads, with all that its subgraphs read.
+std::vector<std::string> reads_of(const onnx::NodeProto& node);
+
+// model.cpp
+
+/// Whether the tensor might be a scale, a zero point, a bias or a shape, so that its values are worth having.
+bool is_small(const onnx::TensorProto& tensor);
+
+// inference.cpp
+
+/// A copy of the skeleton with these input shapes, and without the declared shapes that they may have made stale.
+onnx::ModelProto with_input_shapes(const Model& model, const InputShapes& shapes);
+
+// view.cpp
+
+/// `weights` says which of the graph's inputs are constants.
+Graph view_of(const onnx::GraphProto& proto, const Arrays& weights);
+
+}  // namespace qtune::importer

@@ -1,0 +1,130 @@
+// From ONNX's messages to a Graph.
+#include <algorithm>
+#include <deque>
+#include <format>
+#include <limits>
+#include <utility>
+
+#include "tasks/onnx/proto.h"
+
+namespace qtune::importer {
+namespace {
+
+/// Empty if the tensor is large, of an odd type, or has fewer or more values than its shape says.
+std::vector<double> values_of(const onnx::TensorProto& tensor) {
+  if (!is_small(tensor)) return {};
+  Array array{
+      static_cast<Element>(tensor.data_type()), {tensor.dims().begin(), tensor.dims().end()}, tensor.raw_data()};
+  std::vector<double> values(tensor.float_data().begin(), tensor.float_data().end());
+  values.insert(values.end(), tensor.int64_data().begin(), tensor.int64_data().end());
+  // Each narrower type has its bits in the low bytes of an int32.
+  for (const std::int32_t& bits : tensor.int32_data()) {
+    array.bytes.append(reinterpret_cast<const char*>(&bits), std::min(bytes_of(array.element), 4));
+  }
+  if (values.empty()) values = values_of(array);
+  if (std::ssize(values) != elements_of(array.shape)) values.clear();
+  return values;
+}
+
+std::optional<Extents> shape_of(const onnx::TypeProto::Tensor& type) {
+  if (!type.has_shape()) return std::nullopt;
+  Extents shape;
+  for (const auto& dimension : type.shape().dim()) {
+    if (!dimension.has_dim_value() || dimension.dim_value() < 0) return std::nullopt;
+    shape.push_back(dimension.dim_value());
+  }
+  return shape;
+}
+
+/// Inputs and output are left to the caller, which knows their scope.
+Node node_of(const onnx::NodeProto& proto) {
+  const bool is_known_domain = proto.domain().empty() || proto.domain() == "com.microsoft";
+  Node node{.name = proto.name(), .op = is_known_domain ? proto.op_type() : proto.domain() + "." + proto.op_type()};
+  // An output's name is unique, and outlasts edits elsewhere in the graph.
+  if (node.name.empty()) node.name = proto.op_type() + ":" + (proto.output().empty() ? "" : proto.output(0));
+  for (const auto& attribute : proto.attribute()) {
+    const std::string& key = attribute.name();
+    if (attribute.type() == onnx::AttributeProto::INT) node.numbers[key] = static_cast<double>(attribute.i());
+    if (attribute.type() == onnx::AttributeProto::FLOAT) node.numbers[key] = attribute.f();
+    if (attribute.has_t()) {
+      const std::vector<double> values = values_of(attribute.t());
+      node.numbers[key] = values.size() == 1 ? values.front() : std::numeric_limits<double>::quiet_NaN();
+    }
+    if (key == "perm") node.permutation.assign(attribute.ints().begin(), attribute.ints().end());
+  }
+  return node;
+}
+
+/// The main graph or a subgraph. Sibling subgraphs may use the same names, so each prefixes those that it defines.
+struct Scope {
+  const onnx::GraphProto* proto = nullptr;
+  const Scope* outer = nullptr;
+  std::string owner;
+  std::string prefix;
+  std::unordered_map<std::string, std::string> names;
+
+  std::string define(const std::string& name) { return name.empty() ? name : names[name] = prefix + name; }
+
+  std::string find(const std::string& name) const {
+    if (outer == nullptr) return name;
+    const auto entry = names.find(name);
+    return entry == names.end() ? outer->find(name) : entry->second;
+  }
+};
+
+void add_declarations(Graph& graph, Scope& scope) {
+  for (const auto& input : scope.proto->input()) graph.tensors[scope.define(input.name())].from_inputs = true;
+  for (const auto& initializer : scope.proto->initializer()) {
+    Tensor& tensor = graph.tensors[scope.define(initializer.name())];
+    tensor.element = static_cast<Element>(initializer.data_type());
+    tensor.shape.emplace(initializer.dims().begin(), initializer.dims().end());
+    tensor.values = values_of(initializer);
+    tensor.constant = true;
+  }
+}
+
+void add_types(Graph& graph, const Scope& scope) {
+  for (const auto* values : {&scope.proto->input(), &scope.proto->output(), &scope.proto->value_info()}) {
+    for (const onnx::ValueInfoProto& value : *values) {
+      Tensor& tensor = graph.tensors[scope.find(value.name())];
+      const onnx::TypeProto::Tensor& type = value.type().tensor_type();
+      if (tensor.element == Element::unknown) tensor.element = static_cast<Element>(type.elem_type());
+      if (!tensor.shape) tensor.shape = shape_of(type);
+    }
+  }
+  for (const auto& output : scope.proto->output()) graph.tensors[scope.find(output.name())].is_output = true;
+}
+
+void add_node(Graph& graph, Scope& scope, const onnx::NodeProto& proto) {
+  Node node = node_of(proto);
+  node.owner = scope.owner;
+  for (const std::string& name : proto.input()) node.inputs.push_back(scope.find(name));
+  std::vector<std::string> outputs;
+  for (const std::string& name : proto.output()) outputs.push_back(scope.define(name));
+  if (!outputs.empty()) node.output = outputs.front();
+  graph.add(std::move(node), outputs);
+}
+
+}  // namespace
+
+Graph view_of(const onnx::GraphProto& proto, const Arrays& weights) {
+  Graph graph;
+  for (const auto& [name, array] : weights) graph.tensors[name].constant = true;
+  std::deque<Scope> scopes{{.proto = &proto}};  // a deque, since scopes point at each other while it grows
+  for (std::size_t i = 0; i < scopes.size(); ++i) {
+    Scope& scope = scopes[i];
+    add_declarations(graph, scope);
+    for (const onnx::NodeProto& node : scope.proto->node()) {
+      add_node(graph, scope, node);
+      for (const auto& attribute : node.attribute()) {
+        if (!attribute.has_g()) continue;
+        scopes.push_back({&attribute.g(), &scope, node.op_type(), std::format("subgraph {}: ", scopes.size())});
+      }
+    }
+    add_types(graph, scope);
+  }
+  graph.tensors.erase("");  // the name of whatever is left out
+  return graph;
+}
+
+}  // namespace qtune::importer
