@@ -13,6 +13,7 @@ add_subdirectory(runtime)
 add_subdirectory(templates)
 add_subdirectory(db)
 add_subdirectory(tuner)
+add_subdirectory(examples)
 
 if(QTUNE_TESTS)
   enable_testing()
