@@ -1,0 +1,53 @@
+// examples/make_model.cpp, run as a user runs it.
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <format>
+#include <fstream>
+#include <sstream>
+
+#include "tests/tasks/onnx/fixture.h"
+
+namespace qtune {
+namespace {
+
+using testing::ElementsAre;
+using testing::Field;
+using Example = ModelTest;
+
+int make_example_model(const std::filesystem::path& path) {
+  const int status = std::system(std::format("'{}' '{}' 2>/dev/null", QTUNE_MAKE_EXAMPLE_MODEL, path.string()).c_str());
+  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+std::string contents_of(const std::filesystem::path& path) {
+  std::ostringstream bytes;
+  bytes << std::ifstream(path, std::ios::binary).rdbuf();
+  return bytes.str();
+}
+
+TEST_F(Example, HasFourTasksThatAgreeWithOnnxRuntime) {
+  const std::filesystem::path path = folder() / "example.onnx";
+  ASSERT_EQ(make_example_model(path), 0);
+  const Extraction extraction = extract_tasks(path, {});
+  EXPECT_THAT(counted_keys(extraction),
+              ElementsAre("3 dense:m=128,n=768,k=768,out=s8,epilogue=bias_f32",
+                          "1 dense:m=128,n=768,k=768,out=f32,epilogue=bias_f32",
+                          "1 dense:m=128,n=3072,k=768,out=s8,epilogue=bias_f32+clamp",
+                          "1 dense:m=128,n=768,k=3072,a_zero=tensor,out=f32,epilogue=bias_f32"));
+  EXPECT_THAT(extraction.tasks.skipped(),
+              ElementsAre(Field(&Skipped::node, "attention_scores"), Field(&Skipped::node, "attention_context")));
+  EXPECT_THAT(extraction.notices, testing::IsEmpty());
+  expect_agreement(path);
+}
+
+TEST_F(Example, IsTheSameEachTime) {
+  ASSERT_EQ(make_example_model(folder() / "first.onnx"), 0);
+  ASSERT_EQ(make_example_model(folder() / "second.onnx"), 0);
+  EXPECT_TRUE(contents_of(folder() / "first.onnx") == contents_of(folder() / "second.onnx"));
+}
+
+TEST_F(Example, FailsWhereItCannotWrite) { EXPECT_EQ(make_example_model(folder() / "absent" / "example.onnx"), 1); }
+
+}  // namespace
+}  // namespace qtune
