@@ -7,6 +7,7 @@ option(QTUNE_BENCHMARKS "Build the benchmarks" ON)
 include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
 
+add_subdirectory(text)
 add_subdirectory(tasks)
 add_subdirectory(search)
 add_subdirectory(runtime)

@@ -1,7 +1,6 @@
 #include "db/history.h"
 
 #include <chrono>
-#include <format>
 #include <nlohmann/json.hpp>
 #include <random>
 #include <stdexcept>
@@ -9,6 +8,7 @@
 
 #include "db/schema.h"
 #include "tasks/key.h"
+#include "text/format.h"
 
 namespace qtune {
 namespace {
@@ -20,7 +20,7 @@ using sqlite::Value;
 
 std::string new_uid() {
   std::random_device random;
-  return std::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
+  return text::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
 }
 
 std::int64_t now_us() { return std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1); }
@@ -47,7 +47,7 @@ void require_file(const fs::path& path) {
   std::error_code unknown;  // SQLite reports what cannot even be looked at
   const fs::file_status status = fs::status(path, unknown);
   if (path.empty() || (fs::exists(status) && !fs::is_regular_file(status))) {
-    throw std::invalid_argument(std::format("history '{}' is not a file; give --db a file's name", path.string()));
+    throw std::invalid_argument(text::format("history '{}' is not a file; give --db a file's name", path.string()));
   }
 }
 
@@ -62,7 +62,7 @@ History History::read(const fs::path& path) {
   require_file(path);
   if (is_missing(path)) {
     throw std::invalid_argument(
-        std::format("history '{}' does not exist; check the path, or create it with tune run", path.string()));
+        text::format("history '{}' does not exist; check the path, or create it with tune run", path.string()));
   }
   Connection connection(path, Connection::Access::read);
   return check_readable(connection) ? History(std::move(connection)) : temporary();
@@ -71,7 +71,7 @@ History History::read(const fs::path& path) {
 History History::write(const fs::path& path) {
   require_file(path);
   if (is_missing(fs::absolute(path).parent_path())) {
-    throw std::invalid_argument(std::format("the folder of history '{}' does not exist; create it", path.string()));
+    throw std::invalid_argument(text::format("the folder of history '{}' does not exist; create it", path.string()));
   }
   Connection connection(path, Connection::Access::create);
   prepare_for_writing(connection);

@@ -1,7 +1,8 @@
 #include "db/schema.h"
 
-#include <format>
 #include <stdexcept>
+
+#include "text/format.h"
 
 namespace qtune {
 namespace {
@@ -80,8 +81,8 @@ CREATE INDEX measurements_by_task ON measurements (task_id, device_id, kind, tim
 
 std::invalid_argument too_new(const sqlite::Connection& connection, std::string_view action) {
   return std::invalid_argument(
-      std::format("history '{}' has schema version {}, which is newer than this build can {} ({}); upgrade qtune",
-                  connection.path(), connection.integer("PRAGMA user_version"), action, kSchemaVersion));
+      text::format("history '{}' has schema version {}, which is newer than this build can {} ({}); upgrade qtune",
+                   connection.path(), connection.integer("PRAGMA user_version"), action, kSchemaVersion));
 }
 
 }  // namespace
@@ -91,7 +92,7 @@ bool check_readable(const sqlite::Connection& connection) {
   const bool has_tables = connection.integer("SELECT count(*) FROM sqlite_schema") != 0;
   const std::int64_t application = connection.integer("PRAGMA application_id");
   if (application != kApplicationId && (has_tables || application != 0)) {
-    throw std::invalid_argument(std::format(
+    throw std::invalid_argument(text::format(
         "history '{}' is another program's database, not a qtune history; give --db another file", connection.path()));
   }
   if (has_tables && connection.integer("SELECT oldest_reader FROM format") > kSchemaVersion) {
@@ -107,7 +108,7 @@ void prepare_for_writing(const sqlite::Connection& connection) {
       return;
     }
     connection.script(
-        std::format("PRAGMA application_id = {}; PRAGMA user_version = {};", kApplicationId, kSchemaVersion));
+        text::format("PRAGMA application_id = {}; PRAGMA user_version = {};", kApplicationId, kSchemaVersion));
     connection.script(kTables);
   });
 }

@@ -3,9 +3,10 @@
 #include <sqlite3.h>
 
 #include <filesystem>
-#include <format>
 #include <stdexcept>
 #include <utility>
+
+#include "text/format.h"
 
 namespace qtune::sqlite {
 namespace {
@@ -86,7 +87,7 @@ void Connection::transaction(const std::function<void()>& body) const {
 void Connection::check(int result) const {
   if (result == SQLITE_OK || result == SQLITE_DONE) return;
   const auto message = [&](std::string_view cause, std::string_view remedy) {
-    return std::format("history '{}' {} ({}); {}", path_, cause, sqlite3_errmsg(handle_.get()), remedy);
+    return text::format("history '{}' {} ({}); {}", path_, cause, sqlite3_errmsg(handle_.get()), remedy);
   };
   if (sqlite3_extended_errcode(handle_.get()) == SQLITE_READONLY_ROLLBACK) {
     throw std::runtime_error(message("was left in the middle of a write",

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
-#include <format>
 #include <mutex>
 #include <optional>
 #include <sstream>
@@ -13,6 +12,7 @@
 
 #include "runtime/files.h"
 #include "runtime/hash.h"
+#include "text/format.h"
 
 namespace qtune {
 namespace {
@@ -23,7 +23,7 @@ constexpr std::string_view kExtension = ".qtc1";  // its digit is the version of
 
 std::string encode(const Binary& binary) {
   const std::string body =
-      std::format("{} {}\n{}{}{}", binary.code.size(), binary.ptx.size(), binary.code, binary.ptx, binary.log);
+      text::format("{} {}\n{}{}{}", binary.code.size(), binary.ptx.size(), binary.code, binary.ptx, binary.log);
   return hash_of({std::string_view(body)}) + body;
 }
 
@@ -111,7 +111,7 @@ CacheSettings cache_settings_from_environment() {
   if (const std::string_view text = variable("QTUNE_CACHE_MB"); !text.empty()) {
     const auto [end, error] = std::from_chars(text.begin(), text.end(), megabytes);
     if (error != std::errc{} || end != text.end()) {
-      throw std::invalid_argument(std::format("QTUNE_CACHE_MB is '{}'; set it to a whole number of MiB", text));
+      throw std::invalid_argument(text::format("QTUNE_CACHE_MB is '{}'; set it to a whole number of MiB", text));
     }
   }
   const std::uintmax_t max_bytes = std::uintmax_t{megabytes} << 20;

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <format>
 #include <optional>
 #include <stdexcept>
 #include <utility>
+
+#include "text/format.h"
 
 namespace qtune {
 namespace {
@@ -52,21 +53,21 @@ Isa parse_isa(std::string_view name) {
   if (found != kIsaNames.end()) return static_cast<Isa>(found - kIsaNames.begin());
   std::string known;
   for (const std::string_view isa : kIsaNames) known.append(" ").append(isa);
-  throw std::invalid_argument(std::format("'{}' is no instruction set; use one of{}", name, known));
+  throw std::invalid_argument(text::format("'{}' is no instruction set; use one of{}", name, known));
 }
 
 int parse_sm(std::string_view architecture) {
   if (const auto sm = number_between("sm_", architecture, "")) return *sm;
-  throw std::invalid_argument(std::format("'{}' is no GPU architecture; write it as in sm_75", architecture));
+  throw std::invalid_argument(text::format("'{}' is no GPU architecture; write it as in sm_75", architecture));
 }
 
 std::string architecture_of(const Device& device) {
-  return device.target == Target::cuda ? std::format("sm_{}", device.sm) : std::string(name_of(device.isa));
+  return device.target == Target::cuda ? text::format("sm_{}", device.sm) : std::string(name_of(device.isa));
 }
 
 std::string name_of(const Device& device) {
   const std::string_view unit = device.target == Target::cuda ? "sm" : "t";
-  return std::format("{}/{}/{}{}", device.model, architecture_of(device), device.units, unit);
+  return text::format("{}/{}/{}{}", device.model, architecture_of(device), device.units, unit);
 }
 
 Device parse_device(std::string_view name) {
@@ -82,7 +83,7 @@ Device parse_device(std::string_view name) {
   if (const auto count = number_between("", units, "t")) {
     return {.target = Target::cpu, .model = std::string(model), .isa = parse_isa(architecture), .units = *count};
   }
-  throw std::invalid_argument(std::format(
+  throw std::invalid_argument(text::format(
       "there is no device '{}'; use cpu, t4, a100, l4, h100, or the name that tune run printed, such as '{}'", name,
       kPresets[0].second));
 }

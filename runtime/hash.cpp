@@ -3,7 +3,7 @@
 #define XXH_INLINE_ALL  // so that a program that links the runtime needs no libxxhash
 #include <xxhash.h>
 
-#include <format>
+#include "text/format.h"
 
 namespace qtune {
 
@@ -11,7 +11,7 @@ std::string hash_of(const std::vector<std::string_view>& parts) {
   std::string joined;
   for (const std::string_view part : parts) joined.append(std::to_string(part.size())).append(":").append(part);
   const XXH128_hash_t hash = XXH3_128bits(joined.data(), joined.size());
-  return std::format("{:016x}{:016x}", hash.high64, hash.low64);
+  return text::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
 std::string hash_of(const Program& program) {

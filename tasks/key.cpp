@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <charconv>
-#include <format>
 #include <map>
 #include <ranges>
 #include <stdexcept>
 #include <utility>
 #include <vector>
+
+#include "text/format.h"
 
 namespace qtune {
 namespace {
@@ -47,9 +48,9 @@ Value value_of(std::string_view field, std::string_view word, const Words<Value>
   std::string known;
   for (const auto& [name, value] : words) {
     if (name == word) return value;
-    known += std::format("{}{}", known.empty() ? "" : ", ", name);
+    known += text::format("{}{}", known.empty() ? "" : ", ", name);
   }
-  throw std::invalid_argument(std::format("{} is '{}'; use one of {}", field, word, known));
+  throw std::invalid_argument(text::format("{} is '{}'; use one of {}", field, word, known));
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
@@ -62,7 +63,7 @@ std::string steps_of(const Epilogue& epilogue) {
   std::string steps;
   if (epilogue.bias_i32) steps += "+bias_i32";
   if (epilogue.bias_f32) steps += "+bias_f32";
-  if (epilogue.residual) steps += std::format("+residual_{}", name_of(*epilogue.residual));
+  if (epilogue.residual) steps += text::format("+residual_{}", name_of(*epilogue.residual));
   if (epilogue.clamp) steps += "+clamp";
   return steps.erase(0, 1);
 }
@@ -79,7 +80,7 @@ Epilogue parse_steps(std::string_view text) {
   }
   // Order is meaning: a clamp before the bias is another computation, so it is refused and not sorted.
   if (steps_of(epilogue) != text) {
-    throw std::invalid_argument(std::format(
+    throw std::invalid_argument(text::format(
         "epilogue is '{}'; join steps by + in the order bias_i32, bias_f32, residual_TYPE, clamp, each at most once",
         text));
   }
@@ -92,9 +93,9 @@ class Fields {
   explicit Fields(std::string_view text) {
     for (const std::string_view field : split(text, ',')) {
       const auto parts = split(field, '=');
-      if (parts.size() != 2) throw std::invalid_argument(std::format("'{}' is no field; write name=value", field));
+      if (parts.size() != 2) throw std::invalid_argument(text::format("'{}' is no field; write name=value", field));
       if (!values_.emplace(parts[0], parts[1]).second) {
-        throw std::invalid_argument(std::format("{} is given twice; remove one", parts[0]));
+        throw std::invalid_argument(text::format("{} is given twice; remove one", parts[0]));
       }
     }
   }
@@ -109,7 +110,7 @@ class Fields {
     std::int64_t extent = 0;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), extent);
     if (error != std::errc{} || end != text.end()) {
-      throw std::invalid_argument(std::format("{0} is '{1}'; give a whole number, as in {0}=128", name, text));
+      throw std::invalid_argument(text::format("{0} is '{1}'; give a whole number, as in {0}=128", name, text));
     }
     return extent;
   }
@@ -117,7 +118,7 @@ class Fields {
   void require_empty() const {
     if (values_.empty()) return;
     throw std::invalid_argument(
-        std::format("the field '{}' is unknown; see docs/workloads.md, or upgrade qtune", values_.begin()->first));
+        text::format("the field '{}' is unknown; see docs/workloads.md, or upgrade qtune", values_.begin()->first));
   }
 
  private:
@@ -144,21 +145,21 @@ Workload parse(std::string_view key) {
 
 std::string key_of(const Workload& workload) {
   std::string fields;
-  const auto write = [&](std::string_view name, const auto& value) { fields += std::format(",{}={}", name, value); };
+  const auto write = [&](std::string_view name, const auto& value) { fields += text::format(",{}={}", name, value); };
   std::visit([&](auto shape) { for_each_extent(shape, write); }, workload.shape);
   for_each_choice([&](std::string_view name, auto member, const auto& words) {
     if (workload.*member == Workload{}.*member) return;
     write(name, std::ranges::find(words, workload.*member, [](const auto& word) { return word.second; })->first);
   });
   if (workload.epilogue != Epilogue{}) write("epilogue", steps_of(workload.epilogue));
-  return std::format("{}:{}", name_of(op_of(workload)), fields.substr(1));
+  return text::format("{}:{}", name_of(op_of(workload)), fields.substr(1));
 }
 
 Workload parse_key(std::string_view key) {
   try {
     return parse(key);
   } catch (const std::invalid_argument& error) {
-    throw std::invalid_argument(std::format("task key '{}': {}", key, error.what()));
+    throw std::invalid_argument(text::format("task key '{}': {}", key, error.what()));
   }
 }
 

@@ -1,11 +1,11 @@
 #include "tasks/tasks_file.h"
 
-#include <format>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
 #include "tasks/key.h"
+#include "text/format.h"
 
 namespace qtune {
 namespace {
@@ -19,7 +19,7 @@ constexpr std::int64_t kMaxCount = 1'000'000'000;
 
 Json parse_json(std::istream& text) {
   const auto limit_depth = [](int depth, Json::parse_event_t, const Json&) {
-    if (depth > kMaxDepth) throw std::invalid_argument(std::format("it nests past {} levels; flatten it", kMaxDepth));
+    if (depth > kMaxDepth) throw std::invalid_argument(text::format("it nests past {} levels; flatten it", kMaxDepth));
     return true;
   };
   return Json::parse(text, limit_depth, /*allow_exceptions=*/true, /*ignore_comments=*/true);
@@ -30,19 +30,19 @@ Task read_task(const Json& entry) {
   const Json count = entry.value("count", Json(1));
   if (!count.is_number_integer() || count < 1 || count > kMaxCount) {
     throw std::invalid_argument(
-        std::format("the count of {} is {}; give a whole number from 1 to {}", key, count.dump(), kMaxCount));
+        text::format("the count of {} is {}; give a whole number from 1 to {}", key, count.dump(), kMaxCount));
   }
   return {parse_key(key), count.get<std::int64_t>(), entry.value("nodes", std::vector<std::string>{})};
 }
 
 TaskList read_tasks(const Json& file) {
   if (!file.is_object() || file.value("format", Json()) != kFormat) {
-    throw std::invalid_argument(std::format(R"(it lacks "format": "{}"; write one with tune extract -o)", kFormat));
+    throw std::invalid_argument(text::format(R"(it lacks "format": "{}"; write one with tune extract -o)", kFormat));
   }
   const Json& version = file.at("version");
   if (!version.is_number_integer() || version < 1 || version > kTasksFileVersion) {
-    throw std::invalid_argument(std::format("its version is {} and this build reads up to {}; upgrade qtune",
-                                            version.dump(), kTasksFileVersion));
+    throw std::invalid_argument(text::format("its version is {} and this build reads up to {}; upgrade qtune",
+                                             version.dump(), kTasksFileVersion));
   }
   TaskList list;
   for (const Json& entry : file.at("tasks").get_ref<const Json::array_t&>()) list.add(read_task(entry));
@@ -71,15 +71,15 @@ TaskList read_tasks_file(const std::filesystem::path& path) {
     std::ifstream text(path);
     if (!text) throw std::invalid_argument("it cannot be opened; check the path and its permissions");
     if (std::filesystem::file_size(path) > kMaxFileBytes) {
-      throw std::invalid_argument(std::format("it is past the limit of {} MiB; split it", kMaxFileBytes >> 20));
+      throw std::invalid_argument(text::format("it is past the limit of {} MiB; split it", kMaxFileBytes >> 20));
     }
     return read_tasks(parse_json(text));
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();
-    throw std::invalid_argument(std::format("tasks file '{}':{}; correct it, and save it as JSON in UTF-8",
-                                            path.string(), what.substr(what.find(']') + 1)));
+    throw std::invalid_argument(text::format("tasks file '{}':{}; correct it, and save it as JSON in UTF-8",
+                                             path.string(), what.substr(what.find(']') + 1)));
   } catch (const std::invalid_argument& error) {
-    throw std::invalid_argument(std::format("tasks file '{}': {}", path.string(), error.what()));
+    throw std::invalid_argument(text::format("tasks file '{}': {}", path.string(), error.what()));
   }
 }
 

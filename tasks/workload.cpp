@@ -1,8 +1,9 @@
 #include "tasks/workload.h"
 
 #include <array>
-#include <format>
 #include <stdexcept>
+
+#include "text/format.h"
 
 namespace qtune {
 namespace {
@@ -13,8 +14,8 @@ void require(bool condition, const char* complaint) {
 
 void require_size(std::string_view tensor, std::int64_t rows, std::int64_t columns) {
   if (rows > kMaxTensorElements / columns) {
-    throw std::invalid_argument(std::format("{} has {} x {} elements, past the limit of {}; use a smaller shape",
-                                            tensor, rows, columns, kMaxTensorElements));
+    throw std::invalid_argument(text::format("{} has {} x {} elements, past the limit of {}; use a smaller shape",
+                                             tensor, rows, columns, kMaxTensorElements));
   }
 }
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
-#include <format>
 #include <stdexcept>
 #include <utility>
 
 #include "runtime/hash.h"
+#include "text/format.h"
 
 namespace qtune {
 namespace {
@@ -31,7 +31,7 @@ std::string_view name_of(ZeroPoint kind) {
 void add_with_includes(std::string_view path, std::vector<SourceFile>& files) {
   if (std::ranges::find(files, path, &SourceFile::path) != files.end()) return;
   const auto file = std::ranges::find(embedded_sources(), path, &SourceFile::path);
-  if (file == embedded_sources().end()) throw std::logic_error(std::format("{} is not embedded", path));
+  if (file == embedded_sources().end()) throw std::logic_error(text::format("{} is not embedded", path));
   files.push_back(*file);
   constexpr std::string_view kInclude = "\n#include \"";
   for (std::size_t at = 0; (at = file->text.find(kInclude, at)) != std::string_view::npos;) {
@@ -52,10 +52,10 @@ std::vector<SourceFile> headers_of(std::string_view kernel) {
 Constants::Constants(const Workload& workload, const Config& config) {
   const Dense shape = product_of(workload);
   const Epilogue& epilogue = workload.epilogue;
-  text_ = std::format("using AType = {};\nusing WType = {};\nusing OutType = {};\nusing ResidualType = {};\n",
-                      name_of(workload.a), name_of(workload.w), name_of(workload.out),
-                      name_of(epilogue.residual.value_or(Type::f32)));
-  text_ += std::format("constexpr auto kWZero = ZeroPoint::{};\n", name_of(workload.w_zero));
+  text_ = text::format("using AType = {};\nusing WType = {};\nusing OutType = {};\nusing ResidualType = {};\n",
+                       name_of(workload.a), name_of(workload.w), name_of(workload.out),
+                       name_of(epilogue.residual.value_or(Type::f32)));
+  text_ += text::format("constexpr auto kWZero = ZeroPoint::{};\n", name_of(workload.w_zero));
   add("kAZero", workload.a_zero != ZeroPoint::none);
   add("kN", shape.n);
   add("kK", shape.k);
@@ -69,21 +69,21 @@ Constants::Constants(const Workload& workload, const Config& config) {
 }
 
 void Constants::add(std::string_view name, bool value) {
-  text_ += std::format("constexpr bool {} = {};\n", name, value);
+  text_ += text::format("constexpr bool {} = {};\n", name, value);
 }
 
 void Constants::add(std::string_view name, std::int64_t value) {
-  text_ += std::format("constexpr {} {} = {};\n", std::in_range<int>(value) ? "s32" : "s64", name, value);
+  text_ += text::format("constexpr {} {} = {};\n", std::in_range<int>(value) ? "s32" : "s64", name, value);
 }
 
 Program make_program(const Constants& constants, std::string_view kernel) {
-  return {std::format("#include \"{}\"\n\nnamespace qtune {{\n{}}}\n\n#include \"{}\"\n", kPrelude, constants.text(),
-                      kernel),
+  return {text::format("#include \"{}\"\n\nnamespace qtune {{\n{}}}\n\n#include \"{}\"\n", kPrelude, constants.text(),
+                       kernel),
           headers_of(kernel)};
 }
 
 std::string version_of(int revision, std::string_view kernel) {
-  return std::format("{}-{:.12}", revision, hash_of(Program{.headers = headers_of(kernel)}));
+  return text::format("{}-{:.12}", revision, hash_of(Program{.headers = headers_of(kernel)}));
 }
 
 }  // namespace qtune

@@ -5,12 +5,12 @@
 
 #include <cerrno>
 #include <cstdlib>
-#include <format>
 #include <sstream>
 #include <system_error>
 
 #include "runtime/compiler.h"
 #include "runtime/files.h"
+#include "text/format.h"
 
 namespace qtune {
 namespace {
@@ -56,8 +56,8 @@ Finished run(Command command, const fs::path& folder) {
   const int error = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
-    throw std::runtime_error(std::format("cannot start the host compiler '{}' ({}); {}", command[0],
-                                         std::generic_category().message(error), kRemedy));
+    throw std::runtime_error(text::format("cannot start the host compiler '{}' ({}); {}", command[0],
+                                          std::generic_category().message(error), kRemedy));
   }
   int status = -1;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
@@ -83,7 +83,7 @@ auto in_temporary_folder(const Body& body) try {
   return body(TemporaryFolder().path());
 } catch (const std::system_error& error) {
   throw std::runtime_error(
-      std::format("the host compiler has no room to work ({}); free some, or set TMPDIR", error.what()));
+      text::format("the host compiler has no room to work ({}); free some, or set TMPDIR", error.what()));
 }
 
 class HostCompiler final : public Compiler {
@@ -104,7 +104,7 @@ class HostCompiler final : public Compiler {
   std::string identity() const override { return identity_; }
 
   std::string options() const override {
-    return std::format(
+    return text::format(
         "-std=c++17 -O3 -ffp-contract=off -ffreestanding -fno-exceptions -fno-stack-protector -fPIC -shared -nostdlib "
         "-s -pipe {}",
         isa_flags(isa_));
@@ -128,8 +128,8 @@ class HostCompiler final : public Compiler {
   }
 
   std::string complaint(const Finished& failure) const {
-    return std::format("the host compiler '{}' does not work ({}); {}", command_[0], first_line(failure.output),
-                       kRemedy);
+    return text::format("the host compiler '{}' does not work ({}); {}", command_[0], first_line(failure.output),
+                        kRemedy);
   }
 
   /// The output is the shared object, or the log of a failure.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <format>
 #include <limits>
 #include <map>
 #include <type_traits>
@@ -10,6 +9,7 @@
 
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/limits.h"
+#include "text/format.h"
 
 namespace qtune {
 namespace {
@@ -99,8 +99,8 @@ class Gpu final : public CudaBackend {
     CUuuid uuid{};
     driver_.check(driver_.cuDeviceGetUuid_v2(&uuid, first_card(driver_)), "identify the GPU");
     std::string text;
-    for (const char byte : uuid.bytes) text += std::format("{:02x}", static_cast<std::uint8_t>(byte));
-    return {text, std::format("CUDA {}.{}", driver_.version() / 1000, driver_.version() % 1000 / 10)};
+    for (const char byte : uuid.bytes) text += text::format("{:02x}", static_cast<std::uint8_t>(byte));
+    return {text, text::format("CUDA {}.{}", driver_.version() / 1000, driver_.version() % 1000 / 10)};
   }
 
   std::size_t cache_bytes() const override { return attribute(driver_, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE); }

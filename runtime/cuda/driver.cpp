@@ -1,8 +1,7 @@
 #include "runtime/cuda/driver.h"
 
-#include <format>
-
 #include "runtime/cuda/cuda_backend.h"
+#include "text/format.h"
 
 namespace qtune {
 namespace {
@@ -12,7 +11,7 @@ constexpr int kOldestVersion = 12'000;
 SharedLibrary open_library() try {
   return {{"libcuda.so.1"}, SharedLibrary::Lifetime::process};
 } catch (const std::runtime_error& error) {
-  throw NoGpu(std::format("there is no NVIDIA driver ({}); install one, or use --target cpu", error.what()));
+  throw NoGpu(text::format("there is no NVIDIA driver ({}); install one, or use --target cpu", error.what()));
 }
 
 std::string error_name(const Driver& driver, CUresult result) {
@@ -25,7 +24,7 @@ std::string error_name(const Driver& driver, CUresult result) {
 void Driver::check(CUresult result, const char* action) const {
   if (result == CUDA_SUCCESS) return;
   if (result == CUDA_ERROR_OUT_OF_MEMORY) throw std::bad_alloc();
-  throw LaunchError(std::format("cannot {} ({})", action, error_name(*this, result)));
+  throw LaunchError(text::format("cannot {} ({})", action, error_name(*this, result)));
 }
 
 int Driver::version() const {
@@ -41,13 +40,13 @@ Driver open_driver() {
   if (library.function<decltype(cuDriverGetVersion)>("cuDriverGetVersion")(&version) == CUDA_SUCCESS &&
       version < kOldestVersion) {
     throw std::runtime_error(
-        std::format("the NVIDIA driver supports only CUDA {}.{}; install driver 525 or later, or use --target cpu",
-                    version / 1000, version % 1000 / 10));
+        text::format("the NVIDIA driver supports only CUDA {}.{}; install driver 525 or later, or use --target cpu",
+                     version / 1000, version % 1000 / 10));
   }
   Driver driver{std::move(library)};
   const CUresult result = driver.cuInit(0);
   if (result == CUDA_SUCCESS) return driver;
-  const std::string message = std::format(
+  const std::string message = text::format(
       "the NVIDIA driver offers no GPU ({}); check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --target cpu",
       error_name(driver, result));
   if (result == CUDA_ERROR_NO_DEVICE || result == CUDA_ERROR_STUB_LIBRARY) throw NoGpu(message);

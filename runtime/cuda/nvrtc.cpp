@@ -1,11 +1,11 @@
 #include <nvrtc.h>
 
 #include <algorithm>
-#include <format>
 #include <type_traits>
 
 #include "runtime/compiler.h"
 #include "runtime/shared_library.h"
+#include "text/format.h"
 
 namespace qtune {
 namespace {
@@ -28,19 +28,19 @@ struct NvrtcApi {
 };
 
 NvrtcApi load_api() try { return {}; } catch (const std::runtime_error& error) {
-  throw std::runtime_error(std::format(
+  throw std::runtime_error(text::format(
       "cannot load NVRTC 12 or 13 ({}); add its folder to LD_LIBRARY_PATH, or set CUDA_HOME", error.what()));
 }
 
 class Nvrtc final : public Compiler {
  public:
-  explicit Nvrtc(int sm) : architecture_(std::format("--gpu-architecture=sm_{}", newest_up_to(sm))) {}
+  explicit Nvrtc(int sm) : architecture_(text::format("--gpu-architecture=sm_{}", newest_up_to(sm))) {}
 
   std::string identity() const override {
     int major = 0;
     int minor = 0;
     check(api_.nvrtcVersion(&major, &minor));
-    return std::format("nvrtc {}.{}", major, minor);
+    return text::format("nvrtc {}.{}", major, minor);
   }
 
   std::string options() const override {
@@ -97,7 +97,7 @@ class Nvrtc final : public Compiler {
     const auto newer = std::ranges::upper_bound(supported, sm);
     if (newer == supported.begin()) {
       throw std::runtime_error(
-          std::format("{} cannot compile for sm_{}; use NVRTC 12, or a newer card", identity(), sm));
+          text::format("{} cannot compile for sm_{}; use NVRTC 12, or a newer card", identity(), sm));
     }
     return *std::prev(newer);
   }
@@ -106,8 +106,8 @@ class Nvrtc final : public Compiler {
     if (result == NVRTC_SUCCESS) return;
     if (result == NVRTC_ERROR_OUT_OF_MEMORY) throw std::bad_alloc();
     throw std::runtime_error(
-        std::format("NVRTC failed ({}); check that libnvrtc-builtins lies beside it, or reinstall it",
-                    api_.nvrtcGetErrorString(result)));
+        text::format("NVRTC failed ({}); check that libnvrtc-builtins lies beside it, or reinstall it",
+                     api_.nvrtcGetErrorString(result)));
   }
 
   NvrtcApi api_ = load_api();

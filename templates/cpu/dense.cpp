@@ -1,9 +1,9 @@
 // The host's description of dense.inc.
 #include <algorithm>
-#include <format>
 
 #include "templates/program.h"
 #include "templates/template.h"
+#include "text/format.h"
 
 namespace qtune::cpu {
 namespace {
@@ -145,7 +145,7 @@ Plan plan(const Workload& workload, const Device& device, const Config& config) 
 
   return {
       .program = make_program(constants, kKernel),
-      .packed_layout = std::format("cpu.n{}k{}s{}.v1", tiling.tile_n(), tiling.machine.group, 8 * tiling.weight_bytes),
+      .packed_layout = text::format("cpu.n{}k{}s{}.v1", tiling.tile_n(), tiling.machine.group, 8 * tiling.weight_bytes),
       .packed_bytes = {tiling.panels() * tiling.panel_bytes()},
       .workspace_bytes = {tiling.tile_m * tiling.row_bytes(), {{&Arguments::m, tiling.tile_m}}},
       .pack = {{.kernel = "qtune_pack", .grid = {{{tiling.panels()}}}}},

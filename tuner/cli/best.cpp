@@ -1,9 +1,9 @@
 #include <filesystem>
-#include <format>
 #include <nlohmann/json.hpp>
 
 #include "db/lookup.h"
 #include "tasks/key.h"
+#include "text/format.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
 
@@ -25,7 +25,7 @@ Device device_of(const Best& command) {
 std::optional<std::string> compiler_for(const Device& device) try {
   return open_compiler(device)->identity();
 } catch (const std::runtime_error& error) {
-  tell(std::format("a change of compiler cannot be noticed: {}", error.what()));
+  tell(text::format("a change of compiler cannot be noticed: {}", error.what()));
   return std::nullopt;
 }
 
@@ -55,12 +55,12 @@ int execute(const Best& command) {
   if (command.json) {
     print_json({{"device", name_of(device)}, {"tasks", tasks}});
   } else {
-    tell(std::format("for '{}'", name_of(device)));
+    tell(text::format("for '{}'", name_of(device)));
     print_table("llrll", rows);
   }
   if (!command.strict || inexact == 0) return kDone;
-  tell(std::format("--strict: no exact record for {}; tune run on '{}' makes them", counted(inexact, "task"),
-                   name_of(device)));
+  tell(text::format("--strict: no exact record for {}; tune run on '{}' makes them", counted(inexact, "task"),
+                    name_of(device)));
   return kFailed;
 }
 

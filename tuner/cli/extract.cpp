@@ -1,11 +1,11 @@
 #include <filesystem>
-#include <format>
 #include <iostream>
 #include <system_error>
 
 #include "runtime/files.h"
 #include "tasks/key.h"
 #include "tasks/tasks_file.h"
+#include "text/format.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
 
@@ -23,20 +23,20 @@ void print_tasks(const TaskList& list) {
   print_table("lrr", rows);
   if (list.skipped().empty()) return;
   print_line("");
-  print_line(std::format("{} skipped:", counted(list.skipped().size(), "int8 node")));
-  for (const auto& [node, reason] : list.skipped()) print_line(std::format("  {}: {}", node, reason));
+  print_line(text::format("{} skipped:", counted(list.skipped().size(), "int8 node")));
+  for (const auto& [node, reason] : list.skipped()) print_line(text::format("  {}: {}", node, reason));
 }
 
 void save(const TaskList& list, const Extract& command) {
   std::error_code missing;
   if (std::filesystem::equivalent(command.output, command.source.path, missing)) {
-    throw std::invalid_argument(std::format("-o '{}' would overwrite the source; name another file", command.output));
+    throw std::invalid_argument(text::format("-o '{}' would overwrite the source; name another file", command.output));
   }
   try {
     replace_file(command.output, to_tasks_json(list));
   } catch (const std::system_error& error) {
-    throw std::runtime_error(std::format("cannot write '{}' ({}); give -o a file in a writable folder with room",
-                                         command.output, error.code().message()));
+    throw std::runtime_error(text::format("cannot write '{}' ({}); give -o a file in a writable folder with room",
+                                          command.output, error.code().message()));
   }
 }
 

@@ -1,9 +1,10 @@
 #include "tuner/cli/output.h"
 
 #include <algorithm>
-#include <format>
 #include <iostream>
 #include <nlohmann/json.hpp>
+
+#include "text/format.h"
 
 namespace qtune::cli {
 namespace {
@@ -12,7 +13,7 @@ std::string printable(std::string_view text) {
   std::string escaped;
   for (const char letter : text) {
     const auto byte = static_cast<unsigned char>(letter);
-    escaped += byte < 0x20 || byte == 0x7f ? std::format("\\x{:02x}", byte) : std::string(1, letter);
+    escaped += byte < 0x20 || byte == 0x7f ? text::format("\\x{:02x}", byte) : std::string(1, letter);
   }
   return escaped;
 }
@@ -44,11 +45,11 @@ void print_table(std::string_view alignment, const std::vector<std::vector<std::
 }
 
 std::string fixed(std::optional<double> value, int decimals, std::string_view unit) {
-  return value ? std::format("{:.{}f}{}", *value, decimals, unit) : "-";
+  return value ? text::format("{:.{}f}{}", *value, decimals, unit) : "-";
 }
 
 std::string counted(std::size_t count, std::string_view noun) {
-  return std::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  return text::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 }  // namespace qtune::cli

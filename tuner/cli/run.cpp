@@ -1,8 +1,8 @@
 #include <filesystem>
-#include <format>
 #include <nlohmann/json.hpp>
 
 #include "tasks/key.h"
+#include "text/format.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/progress.h"
@@ -13,13 +13,13 @@ namespace {
 
 void announce(const Run& command, const TaskList& list, const protocol::Hello& hello) {
   const bool on_gpu = hello.device.target == Target::cuda;
-  tell(std::format("tuning {} on the {} '{}'{}", counted(list.tasks().size(), "task"), on_gpu ? "GPU" : "CPU",
-                   name_of(hello.device), on_gpu || command.choice.target ? "" : ", as there is no NVIDIA GPU"));
+  tell(text::format("tuning {} on the {} '{}'{}", counted(list.tasks().size(), "task"), on_gpu ? "GPU" : "CPU",
+                    name_of(hello.device), on_gpu || command.choice.target ? "" : ", as there is no NVIDIA GPU"));
   if (!list.skipped().empty()) {
-    tell(std::format("{} skipped; tune extract says why", counted(list.skipped().size(), "int8 node")));
+    tell(text::format("{} skipped; tune extract says why", counted(list.skipped().size(), "int8 node")));
   }
   if (!command.tuning.trials && !command.tuning.time) {
-    tell(std::format("each task gets {} trials; --trials or --time sets another budget", kDefaultTrials));
+    tell(text::format("each task gets {} trials; --trials or --time sets another budget", kDefaultTrials));
   }
 }
 
@@ -29,21 +29,21 @@ Listener listener_for(ProgressLine& line, std::size_t tasks) {
           [&line, tasks](const Progress& progress) {
             const auto left = static_cast<long>(progress.time_left.count());
             line.show(progress.fraction,
-                      std::format("task {}/{}, trial {}, best {}, {}:{:02} left", progress.task + 1, tasks,
-                                  progress.trials, fixed(progress.best_us, 1, " us"), left / 60, left % 60));
+                      text::format("task {}/{}, trial {}, best {}, {}:{:02} left", progress.task + 1, tasks,
+                                   progress.trials, fixed(progress.best_us, 1, " us"), left / 60, left % 60));
           },
       .on_failure =
           [&line](const Task& task, const Measurement& trial) {
             const std::string& message = trial.outcome.message;
             line.clear();
-            tell(std::format("{}: {} on {}: {}", name_of(trial.outcome.status), to_string(trial.schedule),
-                             key_of(task.workload), message.substr(0, message.find('\n'))));
+            tell(text::format("{}: {} on {}: {}", name_of(trial.outcome.status), to_string(trial.schedule),
+                              key_of(task.workload), message.substr(0, message.find('\n'))));
           },
       .on_task_done =
           [&line, tasks](std::size_t position, const TaskResult& result) {
             line.clear();
-            tell(std::format("task {}/{}: {}, best {}", position + 1, tasks, counted(result.trials, "trial"),
-                             fixed(result.best_us, 1, " us")));
+            tell(text::format("task {}/{}: {}, best {}", position + 1, tasks, counted(result.trials, "trial"),
+                              fixed(result.best_us, 1, " us")));
           },
   };
 }
@@ -106,10 +106,10 @@ int conclude(const TuneReport& report) {
     without_kernel += result.best ? 0 : 1;
   }
   if (wrong > 0) {
-    tell(
-        std::format("WRONG RESULTS from {}. That is a bug in a template, or faulty hardware. No lookup will give them; "
-                    "please report it, with the history",
-                    counted(wrong, "candidate")));
+    tell(text::format(
+        "WRONG RESULTS from {}. That is a bug in a template, or faulty hardware. No lookup will give them; "
+        "please report it, with the history",
+        counted(wrong, "candidate")));
     return kFailed;
   }
   if (report.interrupted) {
@@ -117,8 +117,8 @@ int conclude(const TuneReport& report) {
     return kInterrupted;
   }
   if (without_kernel == 0) return kDone;
-  tell(std::format("no candidate ran for {}; the history has the causes, and a larger --trials tries others",
-                   counted(without_kernel, "task")));
+  tell(text::format("no candidate ran for {}; the history has the causes, and a larger --trials tries others",
+                    counted(without_kernel, "task")));
   return kFailed;
 }
 

@@ -1,9 +1,9 @@
 #include "tuner/measure/selftest.h"
 
-#include <format>
 #include <nlohmann/json.hpp>
 
 #include "tasks/key.h"
+#include "text/format.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
 
@@ -15,9 +15,9 @@ int execute(const Selftest& command) {
   Json devices = Json::array();
   for (const Device& device : devices_to_test(choose_device(command.choice), sm)) {
     devices.push_back(name_of(device));
-    tell(std::format("testing '{}'", name_of(device)));
+    tell(text::format("testing '{}'", name_of(device)));
     run_cases(device, sample_cases(device, command.cases, command.seed), report, [](const SelftestCase& test) {
-      tell(std::format("{} {}", key_of(test.workload), to_string(test.schedule)));
+      tell(text::format("{} {}", key_of(test.workload), to_string(test.schedule)));
     });
   }
 
@@ -29,13 +29,13 @@ int execute(const Selftest& command) {
                         {"config", test.schedule.config},
                         {"message", message}});
     if (command.json) continue;
-    print_line(std::format("FAILED on '{}': {} {}: {}", name_of(device), key_of(test.workload),
-                           to_string(test.schedule), message));
+    print_line(text::format("FAILED on '{}': {} {}: {}", name_of(device), key_of(test.workload),
+                            to_string(test.schedule), message));
   }
   if (command.json) {
     print_json({{"devices", devices}, {"passed", report.passed}, {"failures", failures}});
   } else {
-    print_line(std::format("{} passed, {} failed", report.passed, report.failures.size()));
+    print_line(text::format("{} passed, {} failed", report.passed, report.failures.size()));
   }
   return report.failures.empty() ? kDone : kFailed;
 }

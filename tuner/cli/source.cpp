@@ -2,7 +2,6 @@
 
 #include <charconv>
 #include <filesystem>
-#include <format>
 #include <fstream>
 #include <map>
 #include <ranges>
@@ -11,6 +10,7 @@
 #include "tasks/key.h"
 #include "tasks/onnx/extract.h"
 #include "tasks/tasks_file.h"
+#include "text/format.h"
 #include "tuner/cli/output.h"
 
 namespace qtune::cli {
@@ -22,7 +22,7 @@ Bindings parse_bindings(const std::vector<std::string>& texts, char separator, s
   Bindings bindings;
   for (const std::string& text : texts) {
     const auto complaint = [&](std::string_view cause) {
-      return std::invalid_argument(std::format("'{}' {}; write it as in {}", text, cause, example));
+      return std::invalid_argument(text::format("'{}' {}; write it as in {}", text, cause, example));
     };
     const std::size_t equals = text.rfind('=');  // a name may hold one too
     if (equals == std::string::npos || equals == 0 || equals + 1 == text.size()) throw complaint("is not NAME=SIZES");

@@ -2,10 +2,10 @@
 
 #include <cmath>
 #include <cstring>
-#include <format>
 #include <utility>
 
 #include "tasks/reference.h"
+#include "text/format.h"
 
 namespace qtune {
 
@@ -28,10 +28,10 @@ std::optional<std::string> find_difference(const Problem& problem, const Bytes& 
     const double should_be = element_of(type, problem.expected.data(), index);
     if (std::isnan(is) && std::isnan(should_be)) continue;
     if (wrong++ == 0)
-      first = std::format("row {}, column {} is {} and should be {}", index / n, index % n, is, should_be);
+      first = text::format("row {}, column {} is {} and should be {}", index / n, index % n, is, should_be);
   }
   if (wrong == 0) return std::nullopt;
-  return std::format("{} of {} outputs are wrong: {}", wrong, m * n, first);
+  return text::format("{} of {} outputs are wrong: {}", wrong, m * n, first);
 }
 
 }  // namespace qtune

@@ -1,8 +1,9 @@
 #include "tuner/measure/rig.h"
 
 #include <algorithm>
-#include <format>
 #include <utility>
+
+#include "text/format.h"
 
 namespace qtune {
 namespace {
@@ -114,7 +115,7 @@ std::optional<std::string> Rig::check_guards(const Guarded& buffer) {
   for (const auto& [side, address] :
        {std::pair{"before", buffer.memory.get()}, {"after", buffer.data() + buffer.bytes}}) {
     backend_.download(band, address);
-    if (!is_poison(band)) return std::format("it wrote {} its {}", side, buffer.name);
+    if (!is_poison(band)) return text::format("it wrote {} its {}", side, buffer.name);
   }
   return std::nullopt;
 }
@@ -129,7 +130,7 @@ std::optional<std::string> Rig::verify() {
   std::span<const std::uint8_t> rest = placed;
   for (std::size_t row = 0; row < out_rows_.count; ++row) {
     const std::size_t gap = row == 0 ? out_rows_.offset : out_rows_.stride - out_rows_.length;
-    if (!is_poison(rest.first(gap))) return std::format("it wrote in the gap before row {} of its output", row);
+    if (!is_poison(rest.first(gap))) return text::format("it wrote in the gap before row {} of its output", row);
     const auto values = rest.subspan(gap, out_rows_.length);
     actual.insert(actual.end(), values.begin(), values.end());
     rest = rest.subspan(gap + out_rows_.length);

@@ -1,13 +1,13 @@
 #include "tuner/measure/selftest.h"
 
 #include <array>
-#include <format>
 #include <random>
 #include <stdexcept>
 
 #include "runtime/cpu/host_device.h"
 #include "search/strategies/strategy.h"
 #include "templates/registry.h"
+#include "text/format.h"
 #include "tuner/measure/compile_queue.h"
 #include "tuner/measure/rig.h"
 
@@ -88,8 +88,8 @@ std::optional<std::string> check_case(Backend& backend, const SelftestCase& test
     const Problem problem = make_problem(workload, pick.seed(), pattern);
     const auto fault = Rig(backend, plan, binary, workload, placement).check(problem);
     if (!fault) return fault;
-    return std::optional(std::format("on {} operands with m={}, offset {} and row gap {}, {}", name,
-                                     product_of(workload).m, placement.offset, placement.row_gap, *fault));
+    return std::optional(text::format("on {} operands with m={}, offset {} and row gap {}, {}", name,
+                                      product_of(workload).m, placement.offset, placement.row_gap, *fault));
   };
 
   Workload workload = test.workload;
@@ -134,7 +134,7 @@ void run_cases(const Device& device, const std::vector<SelftestCase>& cases, Sel
 
 std::vector<Device> devices_to_test(const Device& device, std::optional<int> sm) {
   if (sm && (device.target != Target::cuda || *sm > device.sm)) {
-    throw std::invalid_argument(std::format(
+    throw std::invalid_argument(text::format(
         "{} cannot run sm_{} code; give --arch a GPU's own architecture or an older one", name_of(device), *sm));
   }
   Device variant = device;

@@ -7,12 +7,12 @@
 #include <tbb/task_arena.h>
 
 #include <algorithm>
-#include <format>
 
 #include "runtime/compile_cache.h"
 #include "runtime/cpu/cpu_backend.h"
 #include "runtime/cpu/host_device.h"
 #include "runtime/cuda/cuda_backend.h"
+#include "text/format.h"
 
 namespace qtune {
 namespace {
@@ -39,7 +39,7 @@ void probe(Backend& backend, const Compiler& compiler, Target target) {
   try {
     backend.load(plan, compiler.compile(plan.program));
   } catch (const LaunchError& error) {
-    throw std::runtime_error(std::format(
+    throw std::runtime_error(text::format(
         "the driver, for {}, refuses code from {}: {}; update the driver (525 or later for NVRTC 12, 580 for 13)",
         backend.hardware().driver, compiler.identity(), error.what()));
   }
@@ -52,7 +52,7 @@ std::optional<Target> parse_target(const std::string& name) {
     if (name == name_of(target)) return target;
   }
   if (name == "auto") return std::nullopt;
-  throw std::invalid_argument(std::format("'{}' is no target; use auto, cpu or cuda", name));
+  throw std::invalid_argument(text::format("'{}' is no target; use auto, cpu or cuda", name));
 }
 
 Device choose_device(const TargetChoice& choice) {

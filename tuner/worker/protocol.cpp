@@ -1,10 +1,10 @@
 #include "tuner/worker/protocol.h"
 
-#include <format>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
 #include "tasks/key.h"
+#include "text/format.h"
 
 namespace qtune {
 
@@ -69,7 +69,7 @@ Json fields_of(const Error& error) {
 }
 
 /// Two builds with the same protocol may still mean different kernels by one schedule, so both versions must match.
-std::string our_version() { return std::format("qtune {} protocol {}", QTUNE_VERSION, kVersion); }
+std::string our_version() { return text::format("qtune {} protocol {}", QTUNE_VERSION, kVersion); }
 
 std::string encode_any(const auto& message) {
   Json json = std::visit([](const auto& alternative) { return fields_of(alternative); }, message);
@@ -82,17 +82,17 @@ auto decode_any(const std::string& line, const auto& read) {
     const Json json = Json::parse(line);
     if (const std::string theirs = json.at("version"); theirs != our_version()) {
       throw std::invalid_argument(
-          std::format("one end of the worker's pipe is {} and the other {}; use one version", our_version(), theirs));
+          text::format("one end of the worker's pipe is {} and the other {}; use one version", our_version(), theirs));
     }
     return read(json.at("type").get<std::string>(), json);
   } catch (const Json::exception& error) {
     throw std::invalid_argument(
-        std::format("a line is not of the worker's protocol ({}); tune run starts workers itself", error.what()));
+        text::format("a line is not of the worker's protocol ({}); tune run starts workers itself", error.what()));
   }
 }
 
 std::invalid_argument unknown_type(const std::string& type) {
-  return std::invalid_argument(std::format("the worker's protocol has no '{}' here; see docs/architecture.md", type));
+  return std::invalid_argument(text::format("the worker's protocol has no '{}' here; see docs/architecture.md", type));
 }
 
 }  // namespace

@@ -3,10 +3,10 @@
 #include <array>
 #include <csignal>
 #include <cstring>
-#include <format>
 #include <reproc++/reproc.hpp>
 #include <stdexcept>
 
+#include "text/format.h"
 #include "tuner/interrupt.h"
 
 namespace qtune {
@@ -24,9 +24,9 @@ WorkerProcess::WorkerProcess(const std::vector<std::string>& command) : process_
   options.redirect.err.type = reproc::redirect::parent;
   if (const std::error_code error = process_->start(command, options)) {
     throw std::runtime_error(
-        std::format("cannot start the worker '{}' ({}); check that it is there, and the limits on "
-                    "processes and open files",
-                    command.at(0), error.message()));
+        text::format("cannot start the worker '{}' ({}); check that it is there, and the limits on "
+                     "processes and open files",
+                     command.at(0), error.message()));
   }
 }
 
@@ -62,7 +62,7 @@ protocol::Reply WorkerProcess::ask(const protocol::Request& request, Seconds tim
     } else if (std::chrono::steady_clock::now() > deadline) {
       kill();
       return protocol::Failure{
-          {.status = Status::timeout, .message = std::format("no answer in {:g} s", timeout.count())}};
+          {.status = Status::timeout, .message = text::format("no answer in {:g} s", timeout.count())}};
     }
   }
   const std::string reply = unread_.substr(0, unread_.find('\n') + 1);
@@ -73,13 +73,13 @@ protocol::Reply WorkerProcess::ask(const protocol::Request& request, Seconds tim
 protocol::Failure WorkerProcess::cause_of_death() {
   const auto [status, error] = process_->wait(kTimeToExit);
   if (error || status <= kSignalled) {
-    return {{.status = Status::crash, .message = std::format("the worker ended with status {}", status)}};
+    return {{.status = Status::crash, .message = text::format("the worker ended with status {}", status)}};
   }
   // No candidate sends these. They come from the kernel when memory runs out, or from a person.
   const int signal = status - kSignalled;
   const bool from_outside = signal == SIGKILL || signal == SIGTERM;
   return {{.status = from_outside ? Status::no_memory : Status::crash,
-           .message = std::format("the worker ended by signal {} ({})", signal, strsignal(signal))}};
+           .message = text::format("the worker ended by signal {} ({})", signal, strsignal(signal))}};
 }
 
 }  // namespace qtune

@@ -1,0 +1,1 @@
+add_library(qtune_text STATIC format.cpp)
