@@ -94,6 +94,18 @@ void use_for_integer_result(Decoder& decoder, decltype(Instruction::run) run) {
   instruction.run = run;
 }
 
+void decode_between_integers(Decoder& decoder, Type to, Type from) {
+  use_for_integer_result(decoder, run_integer_to_integer);
+  Instruction& instruction = decoder.instruction();
+  if (instruction.saturate) return;
+  // Address arithmetic is full of these two, so they get loops of their own.
+  if (from.bits == 32 && to.bits == 64) {
+    instruction.run = from.is_signed() ? run_lanewise<std::identity, u64, s32> : run_lanewise<std::identity, u64, u32>;
+  } else if (from.bits == 64 && to.bits == 32 && !instruction.wide) {
+    instruction.run = run_lanewise<std::identity, u32, u32>;
+  }
+}
+
 void decode_from_f32(Decoder& decoder, Type to) {
   const auto use = [&]<class Round>(Round round) {
     if (to == kF32) return lanewise<float, float>(decoder, round);
@@ -143,7 +155,7 @@ void decode_cvt(Decoder& decoder) {
   } else if (to == kF32) {
     decode_to_f32(decoder, from);
   } else if (from.is_integer() && to.is_integer()) {
-    use_for_integer_result(decoder, run_integer_to_integer);
+    decode_between_integers(decoder, to, from);
   }
 }
 

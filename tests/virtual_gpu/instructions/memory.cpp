@@ -91,13 +91,9 @@ void run_ldmatrix(Warp& warp, const Instruction& instruction, Mask active) {
   check_bounds(warp, access);
   Machine& machine = warp.machine;
   count_wavefronts(access.addresses, 16, rows, machine.counters);
-  for (int matrix = 0; matrix < instruction.count; ++matrix) {
-    Warp::Register& words = warp.slots[instruction.operands[matrix]];
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const auto address = static_cast<u32>(access.addresses[8 * matrix + lane / 4]) + 4 * (lane % 4);
-      machine.races.read(warp.thread(lane), address, 4);
-      std::memcpy(&words[lane], &machine.shared[address], 4);
-    }
+  machine.races.read_together(warp.index, rows, access.addresses);
+  for (const int row : EachLane(rows)) {
+    std::memcpy(&warp.slots[instruction.operands[row / 8]][row % 8 * 4], &machine.shared[access.addresses[row]], 16);
   }
 }
 
@@ -130,6 +126,7 @@ void run_cp_async(Warp& warp, const Instruction& instruction, Mask active) {
   check_alignment(to);
   check_alignment(from);
   check_bounds(warp, to);
+  machine.races.start_copy(warp.index, active, to.addresses, to.bytes);
   for (const int lane : EachLane(active)) {
     CopyQueue& queue = warp.copy_queues[lane];
     CopyQueue::Copy copy{
@@ -141,7 +138,6 @@ void run_cp_async(Warp& warp, const Instruction& instruction, Mask active) {
       std::copy_n(source, sizes[lane], copy.data.begin());
       machine.counters.global_load_bytes += sizes[lane];
     }
-    machine.races.start_copy(warp.thread(lane), copy.shared_address, copy.bytes);
     queue.copies.push_back(copy);
   }
   machine.counters.global_load_sectors += count_sectors(from.addresses, from.lanes);

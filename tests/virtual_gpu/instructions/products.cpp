@@ -1,5 +1,5 @@
 // The int8 dot products: dp4a and mma.
-#include <algorithm>
+#include <cstring>
 #include <limits>
 
 #include "tests/virtual_gpu/instructions/collective.h"
@@ -8,37 +8,57 @@
 namespace virtual_gpu {
 namespace {
 
+// Kernels spend most of their time here, and compilers vectorize these loops badly, so they work on four lanes at once.
+using Words [[gnu::vector_size(16)]] = s32;
+using Halves [[gnu::vector_size(16)]] = s16;
+constexpr int kQuads = kLanes / 4;
+
+Words quad_of(const Warp& warp, Slot slot, int quad) {
+  Words words;
+  std::memcpy(&words, &warp.slots[slot][4 * quad], sizeof words);
+  return words;
+}
+
+/// Each word's bytes as pairs of 16-bit numbers: bytes 0 and 2 in `even`, 1 and 3 in `odd`.
+struct Widened {
+  Words even;
+  Words odd;
+};
+
+template <class Byte>
+Widened widen(Words words) {
+  const auto halves = std::bit_cast<Halves>(words);
+  const auto high_bytes = [](Halves pairs) {
+    return std::bit_cast<Words>(std::is_signed_v<Byte> ? pairs >> 8 : pairs >> 8 & 0xFF);
+  };
+  return {high_bytes(halves << 8), high_bytes(halves)};
+}
+
+Words dot_pairs(Words a, Words b) {
+#ifdef __SSE2__
+  return __builtin_ia32_pmaddwd128(std::bit_cast<Halves>(a), std::bit_cast<Halves>(b));
+#else
+  return (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
+#endif
+}
+
+Words dot(const Widened& a, const Widened& b) { return dot_pairs(a.even, b.even) + dot_pairs(a.odd, b.odd); }
+
 /// Calls `visit` with values of the types of A's and B's bytes.
 void with_byte_types(Type a, Type b, const auto& visit) {
   const auto with_a = [&](auto a_byte) { b.is_signed() ? visit(a_byte, s8{}) : visit(a_byte, u8{}); };
   a.is_signed() ? with_a(s8{}) : with_a(u8{});
 }
 
-/// A register's bytes in memory order: lane 0's four, then lane 1's, and so on.
-template <class Byte>
-std::array<Byte, 4 * kLanes> bytes_of(const Warp& warp, Slot slot) {
-  return std::bit_cast<std::array<Byte, 4 * kLanes>>(warp.slots[slot]);
-}
-
 template <class A, class B>
 void run_dp4a(Warp& warp, const Instruction& instruction, Mask active) {
-  // The product of two bytes fits in 16 bits, and multiplying at that width is what makes this fast.
-  using Product = std::conditional_t<std::is_signed_v<A> || std::is_signed_v<B>, s16, u16>;
-  using Halves = std::array<u16, 2 * kLanes>;
-  const auto a = std::bit_cast<Halves>(warp.slots[instruction.operands[1]]);
-  const auto b = std::bit_cast<Halves>(warp.slots[instruction.operands[2]]);
-  PerLane<u32> sums = warp.slots[instruction.operands[3]];
-  for (const int shift : {0, 8}) {
-    Halves products;
-    for (std::size_t half = 0; half < products.size(); ++half) {
-      products[half] = static_cast<A>(a[half] >> shift) * static_cast<B>(b[half] >> shift);
-    }
-    const auto pairs = std::bit_cast<PerLane<u32>>(products);
-    for (int lane = 0; lane < kLanes; ++lane) {
-      sums[lane] += static_cast<Product>(pairs[lane]) + static_cast<Product>(pairs[lane] >> 16);
-    }
+  const auto& slots = instruction.operands;
+  std::array<Words, kQuads> sums;
+  for (int quad = 0; quad < kQuads; ++quad) {
+    sums[quad] = dot(widen<A>(quad_of(warp, slots[1], quad)), widen<B>(quad_of(warp, slots[2], quad))) +
+                 quad_of(warp, slots[3], quad);
   }
-  warp.set(instruction.operands[0], sums, active);
+  warp.set(slots[0], std::bit_cast<PerLane<u32>>(sums), active);
   ++warp.machine.counters.dp4a;
 }
 
@@ -51,58 +71,54 @@ void decode_dp4a(Decoder& decoder) {
   with_byte_types(a, b, [&]<class A, class B>(A, B) { decoder.instruction().run = run_dp4a<A, B>; });
 }
 
-/// A register of A or B holds 8 rows of 16 bytes: lane 4g + t has bytes 4t to 4t + 3 of row g.
-using Tile = std::array<s16, 8 * 16>;
+/// A tile of sums as two registers hold it: `[r][g][t]`, which is lane 4g + t of register r, is the sum (g, 2t + r).
+using Sums = std::array<std::array<Words, kQuads>, 2>;
 
-Tile widen(const Warp& warp, Slot slot, Type type) {
-  Tile tile;
-  if (type.is_signed()) {
-    std::ranges::copy(bytes_of<s8>(warp, slot), tile.begin());
-  } else {
-    std::ranges::copy(bytes_of<u8>(warp, slot), tile.begin());
-  }
-  return tile;
-}
-
-/// sums[8m + n] += row m of a . row n of b
-void accumulate(const Tile& a, const Tile& b, std::array<s32, 64>& sums) {
-  for (int m = 0; m < 8; ++m) {
-    for (int n = 0; n < 8; ++n) {
-      s32 sum = 0;
-#pragma GCC unroll 1  // left as a loop, it is recognized as a dot product
-      for (int k = 0; k < 16; ++k) sum += a[16 * m + k] * b[16 * n + k];
-      sums[8 * m + n] += sum;
+/// Adds the product of two tiles of 8 rows by 16 bytes. Lane 4g + t of a tile holds word t of row g.
+template <class A, class B>
+void accumulate(const Warp& warp, Slot a, Slot b, Sums& sums) {
+  const PerLane<u32>& b_words = warp.slots[b];
+  for (int word = 0; word < 4; ++word) {
+    const auto column = [&](int r) {  // this word of the rows 2t + r
+      const u32* const first = &b_words[4 * r + word];
+      return widen<B>(std::bit_cast<Words>(std::array{first[0], first[8], first[16], first[24]}));
+    };
+    const std::array columns{column(0), column(1)};
+    for (int g = 0; g < kQuads; ++g) {
+      const Widened row = widen<A>(Words{} + warp.get<s32>(a, 4 * g + word));
+      for (int r = 0; r < 2; ++r) sums[r][g] += dot(row, columns[r]);
     }
   }
 }
 
+Words add(Words before, Words sum, bool saturate) {
+  const Words wrapped = before + sum;
+  if (!saturate) return wrapped;
+  const Words limit = sum >> 31 ^ std::numeric_limits<s32>::max();
+  return (wrapped < before) != (sum < 0) ? limit : wrapped;
+}
+
 /// m8n8k16 is one tile of A by one of B, and m16n8k32 is 2 x 2 tiles by 2. With `kTiles` tiles each way, A's register
-/// i + kTiles * j is its tile (i, j), and C's register 2i + r has in lane 4g + t the sum (8i + g, 2t + r).
-template <int kTiles>
+/// i + kTiles * j is its tile (i, j), and C's registers 2i and 2i + 1 are its tile i.
+template <int kTiles, class A, class B>
 void run_mma(Warp& warp, const Instruction& instruction, Mask active) {
   require_lanes(kAllLanes, active, "mma");
   const Slot* const d = instruction.operands.data();
   const Slot* const a = d + 2 * kTiles;
   const Slot* const b = a + kTiles * kTiles;
   const Slot* const c = b + kTiles;
-  std::array<PerLane<u32>, 2 * kTiles> results;
+  std::array<Sums, kTiles> sums{};
   for (int i = 0; i < kTiles; ++i) {
-    std::array<s32, 64> sums{};
-    for (int j = 0; j < kTiles; ++j) {
-      accumulate(widen(warp, a[i + kTiles * j], instruction.type), widen(warp, b[j], instruction.source_type), sums);
-    }
+    for (int j = 0; j < kTiles; ++j) accumulate<A, B>(warp, a[i + kTiles * j], b[j], sums[i]);
     for (int r = 0; r < 2; ++r) {
-      for (int lane = 0; lane < kLanes; ++lane) {
-        const s32 before = warp.get<s32>(c[2 * i + r], lane);
-        const s32 sum = sums[2 * lane + r];
-        const s32 wrapped = before + sum;
-        const s32 limit = sum < 0 ? std::numeric_limits<s32>::min() : std::numeric_limits<s32>::max();
-        const bool overflowed = (wrapped < before) != (sum < 0);
-        results[2 * i + r][lane] = instruction.saturate && overflowed ? limit : wrapped;
+      for (int g = 0; g < kQuads; ++g) {
+        sums[i][r][g] = add(quad_of(warp, c[2 * i + r], g), sums[i][r][g], instruction.saturate);
       }
     }
   }
-  for (int index = 0; index < 2 * kTiles; ++index) warp.set(d[index], results[index], active);
+  for (int index = 0; index < 2 * kTiles; ++index) {
+    warp.set(d[index], std::bit_cast<PerLane<u32>>(sums[index / 2][index % 2]), active);
+  }
   ++warp.machine.counters.mma;
 }
 
@@ -113,12 +129,13 @@ void decode_mma(Decoder& decoder) {
   decoder.require_target(tiles == 1 ? 75 : 80);
   for (const char* modifier : {"sync", "aligned", "row", "col", "s32", "s32"}) decoder.require(modifier);
   instruction.saturate = decoder.take("satfinite");
-  instruction.type = decoder.take_type();
-  instruction.source_type = decoder.take_type();
-  if (instruction.type.bits != 8 || instruction.source_type.bits != 8) decoder.fail();
+  const Type a = decoder.take_type();
+  const Type b = decoder.take_type();
+  if (a.bits != 8 || b.bits != 8) decoder.fail();
   for (int index = 0; index < 2 * tiles; ++index) decoder.destination(32);
   for (int index = 0; index < tiles * tiles + tiles + 2 * tiles; ++index) decoder.source(32);
-  instruction.run = tiles == 1 ? run_mma<1> : run_mma<2>;
+  with_byte_types(a, b,
+                  [&]<class A, class B>(A, B) { instruction.run = tiles == 1 ? run_mma<1, A, B> : run_mma<2, A, B>; });
 }
 
 }  // namespace

@@ -16,6 +16,13 @@ std::string describe(const Access& access) {
                      access.direction == Direction::load ? "load" : "store");
 }
 
+/// Of all lanes, active or not: a quick way to see that none of them can be misaligned.
+std::uint64_t union_of_bits(const Addresses& addresses) {
+  std::uint64_t bits = 0;
+  for (const std::uint64_t address : addresses) bits |= address;
+  return bits;
+}
+
 /// The size of a space other than the global one, as a thread sees it.
 std::size_t size_of(const Warp& warp, Space space) {
   if (space == Space::shared) return warp.machine.shared.size();
@@ -42,15 +49,12 @@ void resolve_global(Warp& warp, const Access& access, Pointers& pointers) {
 void resolve_shared(Warp& warp, const Access& access, Pointers& pointers) {
   Machine& machine = warp.machine;
   check_bounds(warp, access);
-  for (const int lane : EachLane(access.lanes)) {
-    const auto address = static_cast<std::uint32_t>(access.addresses[lane]);
-    if (access.direction == Direction::store) {
-      machine.races.write(warp.thread(lane), address, access.bytes);
-    } else {
-      machine.races.read(warp.thread(lane), address, access.bytes);
-    }
-    pointers[lane] = &machine.shared[address];
+  if (access.direction == Direction::store) {
+    machine.races.write(warp.index, access.lanes, access.addresses, access.bytes);
+  } else {
+    machine.races.read(warp.index, access.lanes, access.addresses, access.bytes);
   }
+  for (const int lane : EachLane(access.lanes)) pointers[lane] = &machine.shared[access.addresses[lane]];
   count_wavefronts(access.addresses, access.bytes, access.lanes, machine.counters);
 }
 
@@ -108,6 +112,7 @@ Pointers resolve(Warp& warp, const Access& access) {
 }
 
 void check_alignment(const Access& access) {
+  if ((union_of_bits(access.addresses) & (access.bytes - 1)) == 0) return;
   for (const int lane : EachLane(access.lanes)) {
     if ((access.addresses[lane] & (access.bytes - 1)) == 0) continue;
     throw Fault{CUDA_ERROR_MISALIGNED_ADDRESS, lane,

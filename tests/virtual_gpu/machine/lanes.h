@@ -3,6 +3,7 @@
 
 #include <array>
 #include <bit>
+#include <cstdint>
 
 #include "tests/virtual_gpu/ptx/kernel.h"
 
@@ -10,6 +11,8 @@ namespace virtual_gpu {
 
 template <class Value>
 using PerLane = std::array<Value, kLanes>;
+
+using Addresses = PerLane<std::uint64_t>;
 
 /// `1 << lane` as a table, with which loops over masks vectorize on any x86.
 constexpr PerLane<Mask> kLaneBit = [] {

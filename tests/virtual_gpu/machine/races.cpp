@@ -4,7 +4,6 @@
 #include <format>
 
 #include "tests/virtual_gpu/error.h"
-#include "tests/virtual_gpu/machine/lanes.h"
 
 namespace virtual_gpu {
 namespace {
@@ -24,25 +23,26 @@ namespace {
 }  // namespace
 
 void RaceDetector::reset(std::size_t shared_bytes, std::size_t warps) {
-  words_.assign((shared_bytes + 3) / 4, {});
+  levels_[0].assign((shared_bytes + 15) / 16, {});
   clocks_.resize(warps);
   whole_warp_synchronized_.resize(warps);
   synchronize_block();
 }
 
+/// Visits the histories that cover an access, after splitting any that it covers only in part.
+template <int kLevel>
 void RaceDetector::for_each_history(std::uint32_t address, int bytes, const auto& visit) {
-  for (std::uint32_t first = address; first < address + bytes; first += 4) {
-    History& word = words_[first / 4];
-    if (bytes >= 4 && !word.split) {
-      visit(word, first);
-      continue;
+  constexpr int kSize = 16 >> 2 * kLevel;
+  History& whole = levels_[kLevel][address / kSize];
+  if (bytes == kSize && !whole.split) return visit(whole, address);
+  if constexpr (kSize > 1) {
+    if (!whole.split) {
+      levels_[kLevel + 1].resize(4 * levels_[kLevel].size());
+      std::fill_n(&levels_[kLevel + 1][address / kSize * 4], 4, whole);
+      whole.split = true;
     }
-    if (!word.split) {
-      bytes_.resize(4 * words_.size());
-      std::fill_n(&bytes_[first / 4 * 4], 4, word);
-      word.split = true;
-    }
-    for (int byte = 0; byte < std::min(bytes, 4); ++byte) visit(bytes_[first + byte], first + byte);
+    const int step = std::min(bytes, kSize / 4);
+    for (int offset = 0; offset < bytes; offset += step) for_each_history<kLevel + 1>(address + offset, step, visit);
   }
 }
 
@@ -58,39 +58,52 @@ void RaceDetector::check_last_write(const History& history, int thread, std::uin
   if (!is_ordered(history.written, history.writer, thread)) report_race(thread, verb, address, history.writer, "wrote");
 }
 
-void RaceDetector::read(int thread, std::uint32_t address, int bytes) {
-  const int warp = thread / kLanes;
-  const Mask lane = Mask{1} << thread % kLanes;
-  for_each_history(address, bytes, [&](History& history, std::uint32_t at) {
-    if (history.written >= block_synchronized_) check_last_write(history, thread, at, "reads");
-    if (history.read < block_synchronized_) {
-      history.reading_warp = warp;
-      history.readers = 0;
-    } else if (history.reading_warp != warp) {
-      return;
-    } else if (history.read < whole_warp_synchronized_[warp]) {
-      history.readers = 0;
-    }
-    history.readers |= lane;
-    history.read = now_;
-  });
+inline void RaceDetector::record_read(History& history, int warp, Mask readers, std::uint32_t address) const {
+  if (history.written >= block_synchronized_) [[unlikely]] {
+    for (const int lane : EachLane(readers)) check_last_write(history, warp * kLanes + lane, address, "reads");
+  }
+  const bool is_first = history.read < block_synchronized_;
+  if (!is_first && history.reading_warp != warp) return;
+  const bool supersedes = is_first || history.read < whole_warp_synchronized_[warp];
+  history.readers = supersedes ? readers : history.readers | readers;
+  history.reading_warp = warp;
+  history.read = now_;
 }
 
-void RaceDetector::record_write(int thread, std::uint32_t address, int bytes, Time time) {
-  for_each_history(address, bytes, [&](History& history, std::uint32_t at) {
-    if (history.written >= block_synchronized_) check_last_write(history, thread, at, "writes");
-    for (const int lane : EachLane(history.read < block_synchronized_ ? 0 : history.readers)) {
-      const int reader = history.reading_warp * kLanes + lane;
-      if (!is_ordered(history.read, reader, thread)) report_race(thread, "writes", at, reader, "read");
-    }
-    history = {.written = time, .writer = static_cast<std::uint16_t>(thread)};
-  });
+void RaceDetector::read(int warp, Mask lanes, const Addresses& addresses, int bytes) {
+  for (const int lane : EachLane(lanes)) {
+    for_each_history(addresses[lane], bytes,
+                     [&](History& history, std::uint32_t at) { record_read(history, warp, kLaneBit[lane], at); });
+  }
 }
 
-void RaceDetector::write(int thread, std::uint32_t address, int bytes) { record_write(thread, address, bytes, now_); }
+void RaceDetector::read_together(int warp, Mask rows, const Addresses& addresses) {
+  for (const int row : EachLane(rows)) {
+    for_each_history(addresses[row], 16,
+                     [&](History& history, std::uint32_t at) { record_read(history, warp, kAllLanes, at); });
+  }
+}
 
-void RaceDetector::start_copy(int thread, std::uint32_t address, int bytes) {
-  record_write(thread, address, bytes, kInFlight);
+void RaceDetector::record_writes(int warp, Mask lanes, const Addresses& addresses, int bytes, Time time) {
+  for (const int lane : EachLane(lanes)) {
+    const int thread = warp * kLanes + lane;
+    for_each_history(addresses[lane], bytes, [&](History& history, std::uint32_t at) {
+      if (history.written >= block_synchronized_) check_last_write(history, thread, at, "writes");
+      for (const int reading_lane : EachLane(history.read < block_synchronized_ ? 0 : history.readers)) {
+        const int reader = history.reading_warp * kLanes + reading_lane;
+        if (!is_ordered(history.read, reader, thread)) report_race(thread, "writes", at, reader, "read");
+      }
+      history = {.written = time, .writer = static_cast<std::uint16_t>(thread)};
+    });
+  }
+}
+
+void RaceDetector::write(int warp, Mask lanes, const Addresses& addresses, int bytes) {
+  record_writes(warp, lanes, addresses, bytes, now_);
+}
+
+void RaceDetector::start_copy(int warp, Mask lanes, const Addresses& addresses, int bytes) {
+  record_writes(warp, lanes, addresses, bytes, kInFlight);
 }
 
 void RaceDetector::finish_copy(std::uint32_t address, int bytes) {

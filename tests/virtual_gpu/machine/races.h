@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "tests/virtual_gpu/ptx/kernel.h"
+#include "tests/virtual_gpu/machine/lanes.h"
 
 namespace virtual_gpu {
 
@@ -19,11 +19,15 @@ class RaceDetector {
   /// Starts a block.
   void reset(std::size_t shared_bytes, std::size_t warps);
 
-  void read(int thread, std::uint32_t address, int bytes);
-  void write(int thread, std::uint32_t address, int bytes);
+  /// Each of the lanes reads or writes at its own address.
+  void read(int warp, Mask lanes, const Addresses& addresses, int bytes);
+  void write(int warp, Mask lanes, const Addresses& addresses, int bytes);
+
+  /// ldmatrix: the whole warp reads 16 bytes at each address that one of `rows` gives.
+  void read_together(int warp, Mask rows, const Addresses& addresses);
 
   /// Between the start of a cp.async and the wait for it nobody may touch its bytes, not even its own thread.
-  void start_copy(int thread, std::uint32_t address, int bytes);
+  void start_copy(int warp, Mask lanes, const Addresses& addresses, int bytes);
   void finish_copy(std::uint32_t address, int bytes);
 
   void synchronize_block();
@@ -33,7 +37,7 @@ class RaceDetector {
   using Time = std::uint32_t;
   static constexpr Time kInFlight = ~Time{0};
 
-  /// The last write of a word or a byte, and the reads since. One warp's reads are enough: a warp runs up to the next
+  /// The last write of some bytes, and the reads since. One warp's reads are enough: a warp runs up to the next
   /// barrier before another starts, so whoever writes later races with the first warp that read.
   struct History {
     Time written = 0;
@@ -41,19 +45,21 @@ class RaceDetector {
     Mask readers = 0;
     std::uint16_t writer = 0;
     std::uint8_t reading_warp = 0;
-    bool split = false;  // the word's bytes have been touched apart, and each has a history of its own
+    bool split = false;  // the bytes have been touched apart, and each quarter has a history of its own
   };
 
   /// `[a][b]`: what lane b did before this time is visible to lane a.
   using WarpClock = std::array<std::array<Time, kLanes>, kLanes>;
 
+  template <int kLevel = 0>
   void for_each_history(std::uint32_t address, int bytes, const auto& visit);
   bool is_ordered(Time time, int earlier_thread, int thread) const;
   void check_last_write(const History& history, int thread, std::uint32_t address, const char* verb) const;
-  void record_write(int thread, std::uint32_t address, int bytes, Time time);
+  void record_read(History& history, int warp, Mask readers, std::uint32_t address) const;
+  void record_writes(int warp, Mask lanes, const Addresses& addresses, int bytes, Time time);
 
-  std::vector<History> words_;
-  std::vector<History> bytes_;
+  /// Histories of 16 bytes, of 4 and of 1. Most accesses are wide, and never get past the first level.
+  std::array<std::vector<History>, 3> levels_;
   std::vector<WarpClock> clocks_;
   std::vector<Time> whole_warp_synchronized_;
   Time block_synchronized_ = 0;

@@ -8,14 +8,29 @@ namespace {
 constexpr int kSectorBytes = 32;
 constexpr int kBankBytes = 4;
 constexpr int kPhaseBytes = 128;
+constexpr int kBanks = kPhaseBytes / kBankBytes;
+
+/// The usual case, told without a branch: whichever word a bank is given last, all of its lanes want that one.
+bool is_conflict_free(const Addresses& addresses, Mask lanes) {
+  std::array<std::uint64_t, kBanks> word_in_bank;
+  for (const int lane : EachLane(lanes))
+    word_in_bank[addresses[lane] / kBankBytes % kBanks] = addresses[lane] / kBankBytes;
+  std::uint64_t differences = 0;
+  for (const int lane : EachLane(lanes)) {
+    const std::uint64_t word = addresses[lane] / kBankBytes;
+    differences |= word_in_bank[word % kBanks] ^ word;
+  }
+  return differences == 0;
+}
 
 /// Lanes of one size either cover the same banks or have none in common, so each is judged by its first word.
 int wavefronts_of_phase(const Addresses& addresses, Mask lanes) {
-  std::array<Mask, kPhaseBytes / kBankBytes> served{};  // by bank: one lane for each distinct word
+  if (is_conflict_free(addresses, lanes)) return 1;
+  std::array<Mask, kBanks> served{};  // by bank: one lane for each distinct word
   int wavefronts = 1;
   for (const int lane : EachLane(lanes)) {
     const std::uint64_t word = addresses[lane] / kBankBytes;
-    Mask& bank = served[word % served.size()];
+    Mask& bank = served[word % kBanks];
     bool is_broadcast = false;
     int depth = 1;
     for (const int other : EachLane(bank)) {

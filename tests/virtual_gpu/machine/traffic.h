@@ -1,14 +1,10 @@
 // What one warp-wide access costs the memory system. Addresses are aligned to the access's size, at most 16 bytes.
 #pragma once
 
-#include <cstdint>
-
 #include "tests/virtual_gpu/counters.h"
 #include "tests/virtual_gpu/machine/lanes.h"
 
 namespace virtual_gpu {
-
-using Addresses = PerLane<std::uint64_t>;
 
 /// The distinct 32-byte sectors of global memory that the lanes touch.
 int count_sectors(const Addresses& addresses, Mask lanes);

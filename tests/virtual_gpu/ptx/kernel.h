@@ -65,7 +65,7 @@ struct Instruction {
   Address address;
   Address source_address;  // of cp.async
   Type type;
-  Type source_type;   // of cvt, and of mma's B
+  Type source_type;   // of cvt
   int count = 1;      // of vector elements, matrices, bytes or groups
   bool wide = false;  // whether the destination has 64 bits, which ld and cvt must fill whatever their type
   bool saturate = false;
