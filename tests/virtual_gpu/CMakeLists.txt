@@ -20,7 +20,9 @@ find_library(QTUNE_NVRTC_LIBRARY nvrtc NO_SYSTEM_ENVIRONMENT_PATH REQUIRED)
 find_path(QTUNE_CUTLASS_INCLUDE_DIR cutlass/cutlass.h REQUIRED)
 qtune_add_test(
   virtual_gpu_test
-  SOURCES checks/cutlass_test.cpp checks/harness.cpp
+  SOURCES checks/counters_test.cpp checks/cutlass_test.cpp checks/driver_test.cpp checks/harness.cpp
+          checks/injection_test.cpp checks/instructions_test.cpp checks/ordinary_code_test.cpp
+          checks/planted_bugs_test.cpp checks/streams_test.cpp checks/warp_instructions_test.cpp
   LIBRARIES virtual_gpu ${QTUNE_NVRTC_LIBRARY})
 target_compile_definitions(
   virtual_gpu_test PRIVATE QTUNE_KERNELS_DIR="${CMAKE_CURRENT_SOURCE_DIR}/checks/kernels"
