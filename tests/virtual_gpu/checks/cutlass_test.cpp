@@ -41,9 +41,10 @@ std::vector<Out> reference(const Bytes& a, const Bytes& b, const Shape& shape, f
 /// The sums stay below 2^24, so with a scale of 1 CUTLASS's float epilogue hands them on unchanged.
 template <class Out>
 void expect_exact(int form, const char* card, int architecture, float scale) {
-  const std::string ptx = compile("cutlass_gemm.cu", architecture,
-                                  {"-DARCH=" + std::to_string(form), sizeof(Out) == 1 ? "-DOUT=int8_t" : "-DOUT=int",
-                                   "-default-device", "-I" QTUNE_CUDA_INCLUDE_DIR, "-I" QTUNE_CUTLASS_INCLUDE_DIR});
+  const std::string ptx =
+      compile("cutlass_gemm.cu", architecture,
+              {"-DARCH=" + std::to_string(form), sizeof(Out) == 1 ? "-DOUT=int8_t" : "-DOUT=int", "-default-device",
+               std::string("-I") + QTUNE_CUDA_INCLUDE_DIR, std::string("-I") + QTUNE_CUTLASS_INCLUDE_DIR});
   start({{"QTUNE_VIRTUAL_GPU", card}});
   CUfunction gemm = load(ptx, "gemm");
   for (const Shape& shape : {Shape{1, 8, 16}, Shape{63, 72, 80}, Shape{129, 56, 400}, Shape{128, 768, 768}}) {

@@ -11,11 +11,11 @@
 namespace virtual_gpu {
 namespace {
 
-struct Variable {
+struct EnvironmentVariable {
   std::string name;
   std::string value;
 
-  explicit Variable(const char* variable, const char* fallback = "") : name(variable) {
+  explicit EnvironmentVariable(const char* variable, const char* fallback = "") : name(variable) {
     const char* const text = std::getenv(variable);
     value = text == nullptr || *text == '\0' ? fallback : text;
   }
@@ -34,12 +34,12 @@ struct Variable {
 /// 0 if the text is not a positive number.
 int positive_number(std::string_view text) {
   int number = 0;
-  const char* const end = text.data() + text.size();
-  return std::from_chars(text.data(), end, number).ptr == end ? std::max(number, 0) : 0;
+  const auto result = std::from_chars(text.data(), text.data() + text.size(), number);
+  return result.ptr == text.data() + text.size() ? std::max(number, 0) : 0;
 }
 
 std::vector<Card> read_cards() {
-  const Variable variable("QTUNE_VIRTUAL_GPU", "t4");
+  const EnvironmentVariable variable("QTUNE_VIRTUAL_GPU", "t4");
   std::vector<Card> cards;
   if (variable.value == "none") return cards;
   for (const std::string_view key : variable.split(',')) {
@@ -51,7 +51,7 @@ std::vector<Card> read_cards() {
 }
 
 int read_driver_version() {
-  const Variable variable("QTUNE_VIRTUAL_GPU_DRIVER", "13000");
+  const EnvironmentVariable variable("QTUNE_VIRTUAL_GPU_DRIVER", "13000");
   const int version = positive_number(variable.value);
   if (version == 0) variable.reject("a number such as 12090, for CUDA 12.9");
   return version;
@@ -62,14 +62,14 @@ InjectionPlan read_injection() {
       {"hang", Injection::hang},         {"crash", Injection::crash},
       {"sticky", Injection::sticky},     {"no_memory", Injection::no_memory},
       {"flip_bit", Injection::flip_bit}, {"flip_bit_late", Injection::flip_bit_late}};
-  const Variable variable("QTUNE_VIRTUAL_GPU_FAULT");
+  const EnvironmentVariable variable("QTUNE_VIRTUAL_GPU_FAULT");
   const std::vector<std::string_view> parts = variable.split(':');
   if (parts.empty()) return {};
   const bool once = parts.back() == "once";
   if (parts.size() != (once ? 3 : 2) || !kinds.contains(parts[0]) || positive_number(parts[1]) == 0) {
     variable.reject("KIND:N or KIND:N:once, with hang, crash, sticky, no_memory, flip_bit or flip_bit_late as KIND");
   }
-  return {kinds.at(parts[0]), positive_number(parts[1]), once, Variable("QTUNE_VIRTUAL_GPU_STATE").value};
+  return {kinds.at(parts[0]), positive_number(parts[1]), once, EnvironmentVariable("QTUNE_VIRTUAL_GPU_STATE").value};
 }
 
 }  // namespace

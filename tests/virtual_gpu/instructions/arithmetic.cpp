@@ -50,11 +50,11 @@ void decode_add_or_sub(Decoder& decoder) {
 /// Decodes an integer mul or, with `kAdd`, mad.
 template <bool kAdd>
 void decode_integer_product(Decoder& decoder, Type type) {
-  const auto use = [&]<class Result, class T, class Product>(Result, T, Product product) {
+  const auto use = [&]<class Result, class T, class Product>(Result, T, Product) {
     if constexpr (kAdd) {
       lanewise<Result, T, T, Result>(decoder, [](T a, T b, Result c) { return Product{}(a, b) + c; });
     } else {
-      lanewise<Result, T, T>(decoder, product);
+      lanewise<Result, T, T>(decoder, Product{});
     }
   };
   with_integer(decoder, type, [&]<class T>(T value) {

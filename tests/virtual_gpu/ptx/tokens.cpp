@@ -94,9 +94,8 @@ std::optional<std::uint64_t> parse_literal(std::string_view word) {
     word.remove_prefix(2);
   }
   std::uint64_t bits = 0;
-  const char* const end = word.data() + word.size();
-  const auto result = std::from_chars(word.data(), end, bits, base);
-  if (result.ec != std::errc{} || result.ptr != end) return std::nullopt;
+  const auto result = std::from_chars(word.data(), word.data() + word.size(), bits, base);
+  if (result.ec != std::errc{} || result.ptr != word.data() + word.size()) return std::nullopt;
   return negative ? -bits : bits;
 }
 

@@ -51,7 +51,7 @@ QTUNE_BOTH void integers(Word x, Word y, Word*& out) {
   *out++ = a >> amount;
   *out++ = static_cast<T>(x << amount);
   *out++ = (a >> 3) & 0x1F;
-  *out++ = static_cast<signed char>(a >> 8);
+  *out++ = static_cast<Word>(static_cast<signed char>(a >> 8) * 3);
   *out++ = (a & ~0xF0) | (b & 0xF0);
   *out++ = a <= b && (a & 1) != (b & 1) ? 1 : 0;
   *out++ = bits_of(static_cast<float>(a));
