@@ -1,6 +1,7 @@
 #include "tasks/onnx/graph.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 namespace qtune::importer {
@@ -10,6 +11,12 @@ namespace {
 bool varies_by_itself(const std::string& op) {
   return op.starts_with("Random") || op == "Bernoulli" || op == "Multinomial" || op == "If" || op == "Loop" ||
          op == "Scan";
+}
+
+bool only_moves(const Node& node) {
+  static const std::set<std::string> kOps{"Cast",  "Concat", "Expand", "Gather",   "Pad",
+                                          "Slice", "Split",  "Tile",   "Transpose"};
+  return only_reshapes(node) || kOps.contains(node.op);
 }
 
 }  // namespace
@@ -33,6 +40,7 @@ void Graph::add(Node node, const std::vector<std::string>& outputs) {
     output.producer = nodes.size();
     output.constant = constant;
     output.from_inputs = first.from_inputs && (only_reshapes(node) || node.op == "DequantizeLinear");
+    output.dequantized = node.op == "DequantizeLinear" || (first.dequantized && only_moves(node));
     if (only_reshapes(node)) output.values = first.values;
   }
   nodes.push_back(std::move(node));

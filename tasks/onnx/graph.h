@@ -24,6 +24,7 @@ struct Tensor {
   std::vector<double> values;    // only of a constant scalar or vector
   bool constant = false;         // computed from initializers alone
   bool from_inputs = false;      // an input of the graph, or one that was only dequantized or reshaped
+  bool dequantized = false;      // the result of a Dequantize, or values that were picked from one
   bool is_output = false;
   std::optional<NodeId> producer;
   std::vector<NodeId> consumers;  // one entry for each use

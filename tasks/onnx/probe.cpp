@@ -127,6 +127,7 @@ Arrays inputs_of_ones(const Model& model, const InputShapes& shapes) {
     Array& array = arrays[input.name] = {input.element, shapes.at(input.name)};
     const std::string one = one_of(input.element);
     const std::size_t size = elements_of(array.shape) * one.size();
+    if (size > kMaxMemoryBytes) throw std::runtime_error(std::format("input '{}' needs too much memory", input.name));
     array.bytes.reserve(size);
     while (array.bytes.size() < size) array.bytes += one;
   }

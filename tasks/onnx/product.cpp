@@ -80,14 +80,21 @@ Product read_integer_form(const Node& node, const Signature& at) {
 }
 
 std::optional<Product> read_qdq_form(const Graph& graph, const Node& node) {
+  const Tensor& first = graph[node.input(0)];
+  const Tensor& second = graph[node.input(1)];
+  if (!first.dequantized && !second.dequantized) return std::nullopt;
   const auto a = trace_operand(graph, node.input(0));
   const auto w = trace_operand(graph, node.input(1));
-  if (!a && !w) return std::nullopt;
   Product product{.a = a.value_or(Operand{}), .w = w.value_or(Operand{}), .bias_f32 = node.input(2)};
-  if (!a && graph[w->data].constant) {
+  if (!first.dequantized && second.constant) {
     product.obstacle = {Cause::weight_only, "it is weight-only: its activation is float"};
+  } else if (!first.dequantized || !second.dequantized) {
+    product.obstacle = {Cause::float_operand,
+                        std::format("its {} operand is float", first.dequantized ? "second" : "first")};
   } else if (!a || !w) {
-    product.obstacle = {Cause::float_operand, std::format("its {} operand is float", a ? "second" : "first")};
+    product.obstacle = {
+        Cause::unsupported,
+        std::format("its {} operand is sliced, joined or rearranged after it is dequantized", a ? "second" : "first")};
   }
   return product;
 }

@@ -52,6 +52,11 @@ TEST_F(Skipping, OperandsRearrangedAfterDequantize) {
             "its weight has several scales and is reshaped after it is dequantized");
 }
 
+TEST_F(Skipping, OperandsCutFromADequantize) {
+  EXPECT_EQ(reason({.inputs = "int8[8, 4] a", .nodes = kX + "p, q = Split<num_outputs = 2>(x) y = MatMul(p, q)"}),
+            "its first operand is sliced, joined or rearranged after it is dequantized");
+}
+
 TEST_F(Skipping, GemmsThatAreMoreThanAMatmulAndABias) {
   EXPECT_EQ(reason({.nodes = kX + kV + "y = Gemm<alpha = 0.5>(x, v)"}), "its alpha is not 1");
   EXPECT_EQ(reason({.nodes = kX + kV + "y = Gemm<beta = 0.5>(x, v, bias)"}), "its beta is not 1");
