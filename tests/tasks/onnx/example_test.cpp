@@ -1,9 +1,6 @@
 // examples/make_model.cpp, run as a user runs it.
-#include <sys/wait.h>
-
-#include <cstdlib>
-#include <format>
 #include <fstream>
+#include <reproc++/run.hpp>
 #include <sstream>
 
 #include "tests/tasks/onnx/fixture.h"
@@ -16,8 +13,9 @@ using testing::Field;
 using Example = ModelTest;
 
 int make_example_model(const std::filesystem::path& path) {
-  const int status = std::system(std::format("'{}' '{}' 2>/dev/null", QTUNE_MAKE_EXAMPLE_MODEL, path.string()).c_str());
-  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  reproc::options options;
+  options.redirect.discard = true;
+  return reproc::run(std::vector<std::string>{QTUNE_MAKE_EXAMPLE_MODEL, path}, options).first;
 }
 
 std::string contents_of(const std::filesystem::path& path) {
