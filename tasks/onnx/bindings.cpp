@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "tasks/onnx/message.h"
+#include "text/format.h"
 
 namespace qtune::importer {
 namespace {
@@ -29,7 +30,7 @@ std::string example_flag(const Input& input) {
   for (const Dimension& dimension : *input.dimensions) {
     shape.push_back(dimension.extent.value_or(shape.empty() ? 1 : kExampleExtent));
   }
-  return std::format("--input {}={}", input.name, text_of(shape));
+  return text::format("--input {}={}", input.name, text_of(shape));
 }
 
 void check_dims(const std::vector<Input>& inputs, const ShapeOptions& options) {
@@ -58,7 +59,7 @@ void check_input(const std::vector<Input>& inputs, const std::string& name, cons
     std::ranges::transform(inputs, known.begin(), &Input::name);
     refuse("--input {} names no input of the model, which has {}; correct or remove it", name, list_of(known));
   }
-  const std::string flag = std::format("--input {}={}", name, text_of(shape));
+  const std::string flag = text::format("--input {}={}", name, text_of(shape));
   if (!shape.empty() && std::ranges::min(shape) < 0) refuse("{} has a negative extent; give the real size", flag);
   if (!input->dimensions) return;
   const std::vector<Dimension>& declared = *input->dimensions;
@@ -116,8 +117,8 @@ Extents shape_of(const Input& input, const Values& values, std::set<std::string>
     } else if (shape.empty()) {
       shape.push_back(1);
       notices.insert(one_line(
-          name.empty() ? std::format("taking the first dimension of input '{}' as 1; --input sets it", input.name)
-                       : std::format("taking the dimension '{0}' as 1; --dim {0}=N sets it", name)));
+          name.empty() ? text::format("taking the first dimension of input '{}' as 1; --input sets it", input.name)
+                       : text::format("taking the dimension '{0}' as 1; --dim {0}=N sets it", name)));
     } else if (name.empty()) {
       refuse("input '{}' has an unbound dimension without a name, in {}; add {}", input.name,
              declaration_of(*input.dimensions), example_flag(input));

@@ -1,8 +1,7 @@
 #include "tasks/onnx/dense.h"
 
-#include <format>
-
 #include "tasks/onnx/epilogue.h"
+#include "text/format.h"
 
 namespace qtune::importer {
 namespace {
@@ -33,8 +32,8 @@ Objection check_activation(const Graph& graph, const Operand& a) {
   if (is_per_tensor(graph, a)) return std::nullopt;
   if (a.blocked) return "its activation is quantized in blocks";
   const bool along_k = a.axis && axis_of(graph, a) == std::ssize(*graph[a.data].shape) - 1;
-  return std::format("its activation has a {} for each {}", is_per_tensor(graph, a.scale) ? "zero point" : "scale",
-                     along_k ? "element of the reduction axis" : "row");
+  return text::format("its activation has a {} for each {}", is_per_tensor(graph, a.scale) ? "zero point" : "scale",
+                      along_k ? "element of the reduction axis" : "row");
 }
 
 Objection check_weight(const Graph& graph, const Operand& w, WeightLayout layout, const Channels& channels) {
@@ -65,7 +64,7 @@ Objection check_output(const Graph& graph, const Product& product, const Channel
   }
   for (const std::string& name : {product.a.scale, product.w.scale, product.out_scale, product.bias_f32}) {
     const Element element = graph[name].element;
-    if (!name.empty() && !is_real(element)) return std::format("it computes in {}", name_of(element));
+    if (!name.empty() && !is_real(element)) return text::format("it computes in {}", name_of(element));
   }
   return std::nullopt;
 }
@@ -122,14 +121,14 @@ std::variant<Match, Obstacle> match_dense(const Graph& graph, const Product& pro
   const Extents& w = *graph[product.w.input].shape;
   if (w.size() != 2) {
     return Obstacle{.reason =
-                        std::format("its second operand has rank {}: batched matmuls are not supported", w.size())};
+                        text::format("its second operand has rank {}: batched matmuls are not supported", w.size())};
   }
 
   const bool trans_b = node.attribute("transB", 0) != 0;
   const std::int64_t k = w[trans_b ? 1 : 0];
   const std::int64_t n = w[trans_b ? 0 : 1];
   if (a.empty() || a.back() != k) {
-    return Obstacle{Cause::shapes, std::format("its operands, {} and {}, do not multiply", text_of(a), text_of(w))};
+    return Obstacle{Cause::shapes, text::format("its operands, {} and {}, do not multiply", text_of(a), text_of(w))};
   }
   if (elements_of(a) == 0 || n == 0) return Obstacle{Cause::shapes, "one of its operands is empty"};
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "text/format.h"
+
 namespace qtune::importer {
 
 std::string one_line(std::string_view text) {
@@ -15,7 +17,7 @@ std::string list_of(const std::vector<std::string>& names) {
   if (names.empty()) return "none";
   std::string list;
   for (std::size_t i = 0; i < std::min(names.size(), kShown); ++i) list += (i == 0 ? "'" : ", '") + names[i] + "'";
-  return names.size() > kShown ? std::format("{} and {} more", list, names.size() - kShown) : list;
+  return names.size() > kShown ? text::format("{} and {} more", list, names.size() - kShown) : list;
 }
 
 }  // namespace qtune::importer

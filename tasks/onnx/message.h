@@ -1,12 +1,13 @@
 // Messages quote names from the model, which may hold any bytes.
 #pragma once
 
-#include <format>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include "text/format.h"
 
 namespace qtune::importer {
 
@@ -18,8 +19,8 @@ std::string list_of(const std::vector<std::string>& names);
 
 /// Reports bad input.
 template <class... Arguments>
-[[noreturn]] void refuse(std::format_string<Arguments...> format, Arguments&&... arguments) {
-  throw std::invalid_argument(one_line(std::format(format, std::forward<Arguments>(arguments)...)));
+[[noreturn]] void refuse(std::format_string<const Arguments&...> format, const Arguments&... arguments) {
+  throw std::invalid_argument(one_line(text::format(format, arguments...)));
 }
 
 }  // namespace qtune::importer

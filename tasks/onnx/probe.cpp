@@ -2,13 +2,13 @@
 
 #include <core/session/onnxruntime_cxx_api.h>
 
-#include <format>
 #include <ranges>
 #include <stdexcept>
 #include <unordered_set>
 
 #include "tasks/onnx/proto.h"
 #include "tasks/reference.h"
+#include "text/format.h"
 
 namespace qtune::importer {
 namespace {
@@ -47,7 +47,7 @@ std::vector<std::string> ask(onnx::GraphProto& graph, const std::vector<Question
   graph.clear_output();
   std::vector<std::string> answers;
   for (const Question& question : questions) {
-    answers.push_back(std::format("qtune answer {}", answers.size()));
+    answers.push_back(text::format("qtune answer {}", answers.size()));
     onnx::NodeProto& node = *graph.add_node();
     node.set_op_type(question.shape_only ? "Shape" : "Identity");
     node.add_input(question.tensor);
@@ -94,7 +94,7 @@ std::vector<Array> run(const Model& model, const onnx::ModelProto& proto, const 
   for (const auto& input : proto.graph().input()) {
     const Arrays& source = model.weights.contains(input.name()) ? model.weights : inputs;
     const auto array = source.find(input.name());
-    if (array == source.end()) throw std::runtime_error(std::format("input '{}' is no numeric tensor", input.name()));
+    if (array == source.end()) throw std::runtime_error(text::format("input '{}' is no numeric tensor", input.name()));
     binding.BindInput(input.name().c_str(), borrow(array->second));
   }
   for (const std::string& name : outputs) binding.BindOutput(name.c_str(), cpu_memory());
@@ -127,7 +127,7 @@ Arrays inputs_of_ones(const Model& model, const InputShapes& shapes) {
     Array& array = arrays[input.name] = {input.element, shapes.at(input.name)};
     const std::string one = one_of(input.element);
     const std::size_t size = elements_of(array.shape) * one.size();
-    if (size > kMaxMemoryBytes) throw std::runtime_error(std::format("input '{}' needs too much memory", input.name));
+    if (size > kMaxMemoryBytes) throw std::runtime_error(text::format("input '{}' needs too much memory", input.name));
     array.bytes.reserve(size);
     while (array.bytes.size() < size) array.bytes += one;
   }

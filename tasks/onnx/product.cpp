@@ -1,8 +1,9 @@
 #include "tasks/onnx/product.h"
 
-#include <format>
 #include <map>
 #include <utility>
+
+#include "text/format.h"
 
 namespace qtune::importer {
 namespace {
@@ -90,11 +91,11 @@ std::optional<Product> read_qdq_form(const Graph& graph, const Node& node) {
     product.obstacle = {Cause::weight_only, "it is weight-only: its activation is float"};
   } else if (!first.dequantized || !second.dequantized) {
     product.obstacle = {Cause::float_operand,
-                        std::format("its {} operand is float", first.dequantized ? "second" : "first")};
+                        text::format("its {} operand is float", first.dequantized ? "second" : "first")};
   } else if (!a || !w) {
     product.obstacle = {
         Cause::unsupported,
-        std::format("its {} operand is sliced, joined or rearranged after it is dequantized", a ? "second" : "first")};
+        text::format("its {} operand is sliced, joined or rearranged after it is dequantized", a ? "second" : "first")};
   }
   return product;
 }
@@ -105,8 +106,8 @@ std::optional<Obstacle> width_obstacle(const Graph& graph, const Product& produc
     const bool is_quantized_inside = product.quantizes_a && operand == &product.a;
     if (element == Element::s8 || element == Element::u8 || element == Element::unknown || is_quantized_inside)
       continue;
-    return Obstacle{Cause::width, std::format("its {} is {}, not an 8-bit integer",
-                                              operand == &product.w ? "weight" : "activation", name_of(element))};
+    return Obstacle{Cause::width, text::format("its {} is {}, not an 8-bit integer",
+                                               operand == &product.w ? "weight" : "activation", name_of(element))};
   }
   return std::nullopt;
 }

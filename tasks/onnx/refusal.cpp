@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "tasks/onnx/message.h"
+#include "text/format.h"
 
 namespace qtune::importer {
 namespace {
@@ -66,10 +67,10 @@ std::vector<Tally> tally(const std::vector<Rejection>& rejections) {
   std::string reasons;
   std::size_t others = rejections.size();
   for (std::size_t i = 0; i < std::min(tallies.size(), kShown); ++i) {
-    reasons += std::format("{}{} because {}", i == 0 ? "" : ", ", tallies[i].nodes, tallies[i].obstacle.reason);
+    reasons += text::format("{}{} because {}", i == 0 ? "" : ", ", tallies[i].nodes, tallies[i].obstacle.reason);
     others -= tallies[i].nodes;
   }
-  if (others != 0) reasons += std::format(", {} for other reasons", others);
+  if (others != 0) reasons += text::format(", {} for other reasons", others);
   refuse("'{}' has no task: all {} quantized nodes were skipped ({}); {}", model, rejections.size(), reasons, remedy);
 }
 

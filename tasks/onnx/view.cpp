@@ -1,11 +1,11 @@
 // From ONNX's messages to a Graph.
 #include <algorithm>
 #include <deque>
-#include <format>
 #include <limits>
 #include <utility>
 
 #include "tasks/onnx/proto.h"
+#include "text/format.h"
 
 namespace qtune::importer {
 namespace {
@@ -118,7 +118,7 @@ Graph view_of(const onnx::GraphProto& proto, const Arrays& weights) {
       add_node(graph, scope, node);
       for (const auto& attribute : node.attribute()) {
         if (!attribute.has_g()) continue;
-        scopes.push_back({&attribute.g(), &scope, node.op_type(), std::format("subgraph {}: ", scopes.size())});
+        scopes.push_back({&attribute.g(), &scope, node.op_type(), text::format("subgraph {}: ", scopes.size())});
       }
     }
     add_types(graph, scope);

@@ -2,7 +2,6 @@
 // input.
 #include <algorithm>
 #include <chrono>
-#include <format>
 #include <iostream>
 #include <ranges>
 #include <span>
@@ -10,6 +9,7 @@
 
 #include "tasks/key.h"
 #include "tests/tasks/onnx/agreement.h"
+#include "text/format.h"
 
 namespace qtune {
 namespace {
@@ -36,27 +36,27 @@ void print_extraction(const std::filesystem::path& model, const ShapeOptions& sh
   const Extraction extraction = extract_tasks(model, shapes);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   for (const std::string& notice : extraction.notices) std::cerr << notice << '\n';
-  std::cout << std::format("extracted in {:.2f} s\n", elapsed.count());
+  std::cout << text::format("extracted in {:.2f} s\n", elapsed.count());
   for (const Task& task : extraction.tasks.tasks())
-    std::cout << std::format("{:4} x {}\n", task.count, key_of(task.workload));
+    std::cout << text::format("{:4} x {}\n", task.count, key_of(task.workload));
   std::map<std::string, int> reasons;
   for (const Skipped& node : extraction.tasks.skipped()) ++reasons[node.reason];
-  for (const auto& [reason, count] : reasons) std::cout << std::format("{:4} skipped: {}\n", count, reason);
+  for (const auto& [reason, count] : reasons) std::cout << text::format("{:4} skipped: {}\n", count, reason);
 }
 
 bool print_agreement(const std::vector<Agreement>& agreements) {
   std::map<std::string, Agreement> by_key;
   for (const Agreement& node : agreements) {
     if (!node.holds())
-      std::cout << std::format("DIFFERS by {:.3g}, {:.3g} allowed: {}\n", node.error, node.allowed, node.node);
+      std::cout << text::format("DIFFERS by {:.3g}, {:.3g} allowed: {}\n", node.error, node.allowed, node.node);
     Agreement& total = by_key[node.key];
     total.error = std::max(total.error, node.error);
     total.differing += node.differing;
     total.outputs += node.outputs;
   }
   for (const auto& [key, total] : by_key) {
-    std::cout << std::format("largest error {:.3g}, {} of {} outputs not identical: {}\n", total.error, total.differing,
-                             total.outputs, key);
+    std::cout << text::format("largest error {:.3g}, {} of {} outputs not identical: {}\n", total.error,
+                              total.differing, total.outputs, key);
   }
   return std::ranges::all_of(agreements, &Agreement::holds);
 }

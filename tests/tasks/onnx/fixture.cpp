@@ -1,12 +1,12 @@
 #include "tests/tasks/onnx/fixture.h"
 
 #include <cstdlib>
-#include <format>
 #include <stdexcept>
 
 #include "examples/text_model.h"
 #include "tasks/key.h"
 #include "tests/tasks/onnx/agreement.h"
+#include "text/format.h"
 
 namespace qtune {
 
@@ -28,10 +28,10 @@ std::filesystem::path ModelTest::write(const ModelText& text) const {
       "int32[6] int_bias, int8[32, 6] w, int8[6, 32] w_nk, int8 s0 = {0}, int8 s5 = {5}, uint8 u0 = {0}, "
       "uint8 u120 = {120}";
   const std::filesystem::path path = folder_ / "model.onnx";
-  write_text_model(std::format(R"(<ir_version: 10, opset_import: ["" : {}, "com.microsoft" : 1, "custom" : 1]>
+  write_text_model(text::format(R"(<ir_version: 10, opset_import: ["" : {}, "com.microsoft" : 1, "custom" : 1]>
                                   test ({}) => ({}) <{}{}{}> {{ {} }} {})",
-                               text.opset, text.inputs, text.outputs, kConstants, text.constants.empty() ? "" : ", ",
-                               text.constants, text.nodes, text.functions),
+                                text.opset, text.inputs, text.outputs, kConstants, text.constants.empty() ? "" : ", ",
+                                text.constants, text.nodes, text.functions),
                    path);
   return path;
 }
@@ -52,7 +52,7 @@ std::string ModelTest::reason(ModelText text) const {
   const Extraction extraction = extract_tasks(write(text), {});
   EXPECT_THAT(counted_keys(extraction), testing::ElementsAre("1 dense:m=1,n=6,k=32"));
   const std::vector<Skipped>& skipped = extraction.tasks.skipped();
-  return skipped.size() == 1 ? skipped.front().reason : std::format("{} nodes were skipped", skipped.size());
+  return skipped.size() == 1 ? skipped.front().reason : text::format("{} nodes were skipped", skipped.size());
 }
 
 std::string ModelTest::refusal(const std::filesystem::path& model, const ShapeOptions& shapes) const {
@@ -71,7 +71,7 @@ std::string ModelTest::refusal(const std::filesystem::path& model, const ShapeOp
 std::vector<std::string> counted_keys(const Extraction& extraction) {
   std::vector<std::string> keys;
   for (const Task& task : extraction.tasks.tasks())
-    keys.push_back(std::format("{} {}", task.count, key_of(task.workload)));
+    keys.push_back(text::format("{} {}", task.count, key_of(task.workload)));
   return keys;
 }
 

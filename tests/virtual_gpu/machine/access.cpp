@@ -1,9 +1,9 @@
 #include "tests/virtual_gpu/machine/access.h"
 
-#include <format>
 #include <string>
 
 #include "tests/virtual_gpu/error.h"
+#include "text/format.h"
 
 namespace virtual_gpu {
 namespace {
@@ -12,8 +12,8 @@ using Pointers = PerLane<std::byte*>;
 
 std::string describe(const Access& access) {
   constexpr std::array kSpaces{"generic", "global", "shared", "local", "parameter"};
-  return std::format("{}-byte {} {}", access.bytes, kSpaces[static_cast<int>(access.space)],
-                     access.direction == Direction::load ? "load" : "store");
+  return qtune::text::format("{}-byte {} {}", access.bytes, kSpaces[static_cast<int>(access.space)],
+                             access.direction == Direction::load ? "load" : "store");
 }
 
 /// Of all lanes, active or not: a quick way to see that none of them can be misaligned.
@@ -116,7 +116,7 @@ void check_alignment(const Access& access) {
   for (const int lane : EachLane(access.lanes)) {
     if ((access.addresses[lane] & (access.bytes - 1)) == 0) continue;
     throw Fault{CUDA_ERROR_MISALIGNED_ADDRESS, lane,
-                std::format("misaligned {} at address {:#x}", describe(access), access.addresses[lane])};
+                qtune::text::format("misaligned {} at address {:#x}", describe(access), access.addresses[lane])};
   }
 }
 
@@ -129,11 +129,12 @@ void check_bounds(const Warp& warp, const Access& access) {
 
 void report_out_of_bounds(const Warp& warp, const Access& access, int lane) {
   const std::uint64_t address = access.addresses[lane];
-  const std::string place =
-      access.space == Space::global
-          ? warp.machine.global.describe(address)
-          : std::format("offset {} of {} bytes", static_cast<std::int32_t>(address), size_of(warp, access.space));
-  throw Fault{CUDA_ERROR_ILLEGAL_ADDRESS, lane, std::format("out of bounds: {} at {}", describe(access), place)};
+  const std::string place = access.space == Space::global
+                                ? warp.machine.global.describe(address)
+                                : qtune::text::format("offset {} of {} bytes", static_cast<std::int32_t>(address),
+                                                      size_of(warp, access.space));
+  throw Fault{CUDA_ERROR_ILLEGAL_ADDRESS, lane,
+              qtune::text::format("out of bounds: {} at {}", describe(access), place)};
 }
 
 }  // namespace virtual_gpu

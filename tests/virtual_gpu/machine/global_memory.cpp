@@ -1,6 +1,6 @@
 #include "tests/virtual_gpu/machine/global_memory.h"
 
-#include <format>
+#include "text/format.h"
 
 namespace virtual_gpu {
 namespace {
@@ -37,9 +37,9 @@ GlobalMemory::Region GlobalMemory::region_near(std::uint64_t address) {
 
 std::string GlobalMemory::describe(std::uint64_t address) {
   const Region region = region_near(address);
-  if (region.bytes.empty()) return std::format("address {:#x}, which is in no allocation", address);
-  return std::format("offset {} of an allocation of {} bytes", static_cast<std::int64_t>(address - region.address),
-                     region.bytes.size());
+  if (region.bytes.empty()) return qtune::text::format("address {:#x}, which is in no allocation", address);
+  return qtune::text::format("offset {} of an allocation of {} bytes",
+                             static_cast<std::int64_t>(address - region.address), region.bytes.size());
 }
 
 }  // namespace virtual_gpu

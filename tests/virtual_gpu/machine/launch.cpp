@@ -1,7 +1,6 @@
 #include "tests/virtual_gpu/machine/launch.h"
 
 #include <algorithm>
-#include <format>
 #include <numeric>
 #include <optional>
 #include <random>
@@ -9,6 +8,7 @@
 
 #include "tests/virtual_gpu/error.h"
 #include "tests/virtual_gpu/machine/warp.h"
+#include "text/format.h"
 
 namespace virtual_gpu {
 namespace {
@@ -47,9 +47,9 @@ class Interpreter {
       for (int resume = 0; resume != kExit; machine_.races.synchronize_block()) resume = run_to_barrier(resume);
     } catch (const Fault& fault) {
       const Dim3 thread = coordinates(running_warp_ * kLanes + fault.lane, launch_.block);
-      throw Error{fault.code,
-                  std::format("kernel {}, block ({}, {}, {}), thread ({}, {}, {}), PTX line {}: {}", kernel_.name,
-                              block[0], block[1], block[2], thread[0], thread[1], thread[2], line_, fault.cause)};
+      throw Error{fault.code, qtune::text::format("kernel {}, block ({}, {}, {}), thread ({}, {}, {}), PTX line {}: {}",
+                                                  kernel_.name, block[0], block[1], block[2], thread[0], thread[1],
+                                                  thread[2], line_, fault.cause)};
     }
   }
 
@@ -90,7 +90,7 @@ class Interpreter {
       if (barrier == nullptr) continue;
       if (met != nullptr && met != barrier) {
         throw Fault{CUDA_ERROR_ILLEGAL_INSTRUCTION, first_lane(warp.alive),
-                    std::format("divergent barrier: another warp waits at the one on line {}", met->line)};
+                    qtune::text::format("divergent barrier: another warp waits at the one on line {}", met->line)};
       }
       met = barrier;
     }

@@ -1,23 +1,23 @@
 #include "tests/virtual_gpu/machine/races.h"
 
 #include <algorithm>
-#include <format>
 
 #include "tests/virtual_gpu/error.h"
+#include "text/format.h"
 
 namespace virtual_gpu {
 namespace {
 
 [[noreturn]] void report_race(int thread, const char* verb, std::uint32_t address, int other, const char* other_verb) {
   throw Fault{CUDA_ERROR_LAUNCH_FAILED, thread % kLanes,
-              std::format("race: {} shared byte {}, which thread {} {} with no {} since", verb, address, other,
-                          other_verb, thread / kLanes == other / kLanes ? "__syncwarp" : "__syncthreads")};
+              qtune::text::format("race: {} shared byte {}, which thread {} {} with no {} since", verb, address, other,
+                                  other_verb, thread / kLanes == other / kLanes ? "__syncwarp" : "__syncthreads")};
 }
 
 [[noreturn]] void report_copy_in_flight(int thread, const char* verb, std::uint32_t address, int other) {
-  throw Fault{
-      CUDA_ERROR_LAUNCH_FAILED, thread % kLanes,
-      std::format("race: {} shared byte {} before thread {} has waited for its cp.async", verb, address, other)};
+  throw Fault{CUDA_ERROR_LAUNCH_FAILED, thread % kLanes,
+              qtune::text::format("race: {} shared byte {} before thread {} has waited for its cp.async", verb, address,
+                                  other)};
 }
 
 }  // namespace
