@@ -1,0 +1,45 @@
+"""Holds each folder's includes against the table in docs/architecture.md."""
+
+import re
+from pathlib import Path
+
+CORE = {"text", "tasks", "search", "runtime", "templates", "db"}
+
+# What each part may include besides itself. A folder that is not listed may include anything.
+ALLOWED = {
+    "text": set(),
+    "tasks": {"text"},
+    "tasks/onnx": {"text", "tasks"},
+    "search": {"text"},
+    "search/strategies": {"text", "search"},
+    "runtime": {"text"},
+    "templates": {"text", "tasks", "search", "runtime"},
+    "db": CORE,
+    "tuner": CORE | {"tasks/onnx", "search/strategies"},
+}
+
+# The core is what a compiler will link, so it does without these libraries.
+HEAVY = re.compile(r"onnx|google/|tbb/|oneapi/|reproc|xgboost")
+INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])([^>"]+)', re.MULTILINE)
+
+
+def part_of(path: str) -> str:
+    return max((part for part in ALLOWED if path.startswith(part + "/")), key=len, default="")
+
+
+def violations(path: Path) -> list[str]:
+    part = part_of(path.as_posix())
+    if not part:
+        return []
+    return [
+        f"{path}: {part} may not include {header}"
+        for bracket, header in INCLUDE.findall(path.read_text())
+        if (part in CORE and HEAVY.match(header) if bracket == "<" else part_of(header) not in ALLOWED[part] | {part})
+    ]
+
+
+def check(sources: list[Path]) -> bool:
+    found = [line for path in sources for line in violations(path)]
+    for line in found:
+        print(line)
+    return not found
