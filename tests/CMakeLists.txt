@@ -2,14 +2,24 @@ find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
-# qtune_add_test(NAME SOURCES ... LIBRARIES ... [ENVIRONMENT VAR=value]): one GoogleTest program.
+# Tests spend their time in the libraries, and compile in half the time without optimization.
+add_compile_options(-O0)
+
+# qtune_add_test(NAME SOURCES ... LIBRARIES ...): one GoogleTest program. Tests keep out of the user's kernel cache.
 function(qtune_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "ENVIRONMENT" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                       PROPERTIES ENVIRONMENT "${arg_ENVIRONMENT}")
+                       PROPERTIES ENVIRONMENT QTUNE_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
 endfunction()
 
-add_subdirectory(tasks)
+add_subdirectory(support)
 add_subdirectory(virtual_gpu)
+add_subdirectory(tasks)
+add_subdirectory(search)
+add_subdirectory(runtime)
+add_subdirectory(templates)
+add_subdirectory(db)
+add_subdirectory(tuner)
+add_subdirectory(tools)

@@ -1,0 +1,130 @@
+#include "db/history.h"
+
+#include <gmock/gmock.h>
+
+#include "db/lookup.h"
+#include "runtime/files.h"
+#include "tasks/key.h"
+#include "tests/db/records.h"
+
+namespace qtune::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+class HistoryFile : public testing::Test {
+ protected:
+  void tune(const std::vector<std::string>& nodes = {}) const {
+    History history = History::write(path);
+    const RunId run = history.add_run({.device = kT4, .tasks = {{kWorkload, 2, nodes}}});
+    history.add_trial(run, kWorkload, failed(3, Status::crash));
+    history.add_final(run, kWorkload, {timed(1, 10), timed(2, 8)});
+  }
+
+  sqlite::Connection raw() const { return {path, sqlite::Connection::Access::create}; }
+
+  Answer ask(const Device& device = kT4, const std::optional<std::string>& compiler = kCompiler) const {
+    return lookup(History::read(path), kWorkload, device, compiler);
+  }
+
+  void expect_refused_and_unharmed(const std::string& cause) const {
+    const std::string before = read_file(path);
+    EXPECT_THAT([&] { ask(); }, ThrowsMessage<std::invalid_argument>(HasSubstr(cause)));
+    EXPECT_THAT([&] { tune(); }, ThrowsMessage<std::invalid_argument>(HasSubstr(cause)));
+    EXPECT_EQ(read_file(path), before);
+  }
+
+  TemporaryFolder folder;
+  fs::path path = folder.path() / "file:it's a ?history.db";
+};
+
+TEST_F(HistoryFile, AnswersExactStaleOrDefaultWithTheReason) {
+  tune();
+  EXPECT_THAT(ask(), testing::FieldsAre(Source::exact, "", split(2), 8));
+  EXPECT_EQ(ask(kT4, std::nullopt).source, Source::exact);
+  EXPECT_THAT(ask(kT4, "nvrtc 13.0"), testing::FieldsAre(Source::stale, HasSubstr("now nvrtc 13.0"), split(2), 8));
+
+  const Device other = parse_device("Virtual T4/sm_75/40sm");
+  EXPECT_THAT(ask(other), testing::FieldsAre(Source::untuned, HasSubstr("only on 'Tesla T4"), split(1), std::nullopt));
+
+  raw().script("UPDATE measurements SET template_version = '0-old'");
+  EXPECT_THAT(ask(), testing::FieldsAre(Source::stale, HasSubstr("version 0-old of dense_mma"), split(2), 8));
+}
+
+TEST_F(HistoryFile, AnEditedConfigGivesTheDefault) {
+  tune();
+  const std::string original = read_file(path);
+  for (const char* edit :
+       {"config = json_set(config, '$.tile_m', 0)", "config = json_set(config, '$.tile_m', 4294967328)",
+        "config = json_set(config, '$.tile_m', '32; asm()')", "config = json_set(config, '$.tile_c', 4)",
+        "config = json_remove(config, '$.stages')", "config = 'x'", "config = '[1]'", "template = 'gone'",
+        "template = 'dense_cpu'"}) {
+    write_file(path, original);
+    raw().script(std::string("UPDATE measurements SET ") + edit);
+    EXPECT_THAT(ask(),
+                testing::FieldsAre(Source::untuned, HasSubstr("no tuned config is valid"), split(1), std::nullopt))
+        << edit;
+  }
+}
+
+TEST_F(HistoryFile, IsOneFileWithItsIdAndKeepsTextAsText) {
+  tune({"'); DROP TABLE runs; --"});
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 1);
+  EXPECT_EQ(read_file(path).substr(68, 4), "qtun");
+  EXPECT_EQ(raw().integer("SELECT journal_mode = 'delete' FROM pragma_journal_mode"), 1);
+  EXPECT_EQ(raw().integer("SELECT count FROM run_tasks WHERE nodes ->> 0 = ?", {"'); DROP TABLE runs; --"}), 2);
+  EXPECT_EQ(raw().integer("SELECT count(*) FROM measurements WHERE status = 'crash' AND time_us IS NULL"), 1);
+}
+
+TEST_F(HistoryFile, AnEmptyFileIsAnEmptyHistory) {
+  write_file(path, "");
+  EXPECT_EQ(ask().source, Source::untuned);
+  tune();
+  EXPECT_EQ(ask().source, Source::exact);
+}
+
+TEST_F(HistoryFile, RefusesOtherFiles) {
+  write_file(path, std::string(2000, 'x'));
+  expect_refused_and_unharmed("not a qtune history");
+  fs::remove(path);
+  raw().script("CREATE TABLE recipes (name)");
+  expect_refused_and_unharmed("another program's database");
+  fs::remove(path);
+  tune();
+  fs::resize_file(path, 5000);
+  expect_refused_and_unharmed("is damaged");
+}
+
+TEST_F(HistoryFile, ANewerOneIsReadIfItAllowsAndNeverWritten) {
+  tune();
+  raw().script(
+      "PRAGMA user_version = 2; CREATE TABLE more (x); ALTER TABLE measurements ADD COLUMN clock;"
+      "UPDATE measurements SET kind = 'peer', status = 'ok', time_us = 1 WHERE status = 'crash'");
+  EXPECT_EQ(ask().schedule, split(2));
+  EXPECT_THAT([&] { tune(); }, ThrowsMessage<std::invalid_argument>(AllOf(HasSubstr("version 2"), HasSubstr("write"))));
+  raw().script("UPDATE format SET oldest_reader = 2");
+  expect_refused_and_unharmed("upgrade qtune");
+}
+
+// The fixture is what `tune run` wrote on the virtual T4, with one candidate made to crash.
+TEST_F(HistoryFile, Version1OpensWhole) {
+  fs::copy_file(QTUNE_SOURCE_DIR "/tests/db/fixtures/history-v1.db", path);
+  tune();
+  const Workload workload = parse_key("dense:m=32,n=64,k=256,out=s8");
+  const Device device = parse_device("Virtual T4/sm_75/40sm");
+  const History history = History::read(path);
+  const std::vector<Measurement> rows = history.measurements(workload, device);
+  EXPECT_EQ(rows.size(), 7);
+  EXPECT_EQ(std::ranges::count_if(rows, &Measurement::in_final), 3);
+  EXPECT_EQ(std::ranges::count_if(rows, &Measurement::ok), 6);
+  const Answer answer = lookup(history, workload, device, "a later compiler");
+  EXPECT_EQ(answer.source, Source::stale);
+  EXPECT_EQ(to_string(answer.schedule),
+            "dense_mma group_n=1 split_k=1 stages=2 tile_k=128 tile_m=32 tile_n=64 warps_k=4 warps_m=1 warps_n=1");
+}
+
+}  // namespace
+}  // namespace qtune::test

@@ -1,0 +1,1 @@
+qtune_add_test(runtime_test SOURCES compile_cache_test.cpp device_test.cpp LIBRARIES qtune_runtime)

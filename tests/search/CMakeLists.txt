@@ -1,0 +1,1 @@
+qtune_add_test(search_test SOURCES search_test.cpp LIBRARIES qtune_strategies)

@@ -1,0 +1,112 @@
+#include "tasks/reference.h"
+
+#include <gmock/gmock.h>
+
+#include <bit>
+#include <cmath>
+#include <set>
+
+#include "tasks/key.h"
+
+namespace qtune {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsNan;
+
+Bytes bytes(std::initializer_list<int> values) { return {values.begin(), values.end()}; }
+
+std::vector<double> outputs(const std::string& key, const Operands& operands) {
+  const Workload workload = parse_key(key);
+  const Bytes out = reference(workload, operands);
+  std::vector<double> values(out.size() / bytes_of(workload.out));
+  for (std::int64_t i = 0; i < std::ssize(values); ++i) values[i] = element_of(workload.out, out.data(), i);
+  return values;
+}
+
+TEST(Reference, SubtractsZeroPointsInEitherLayout) {
+  Operands operands{
+      .a = bytes({10, 250, 0, 7}), .w = bytes({-128, 2, 127, -4}), .a_zero = bytes({7}), .w_zero = bytes({1, -2})};
+  const std::string key = "dense:m=2,n=2,k=2,a=u8,a_zero=tensor,w_zero=channel";
+  const auto expected = ElementsAre(3 * -129 + 243 * 126, 3 * 4 + 243 * -2, -7 * -129, -7 * 4);
+  EXPECT_THAT(outputs(key, operands), expected);
+  operands.w = bytes({-128, 127, 2, -4});
+  EXPECT_THAT(outputs(key + ",w_layout=nk", operands), expected);
+}
+
+TEST(Reference, SumsWrap) {
+  const Operands operands{.a = Bytes(40'000, 255), .w = Bytes(40'000, 255), .bias_i32 = {5}};
+  EXPECT_THAT(outputs("dense:m=1,n=1,k=40000,a=u8,w=u8,epilogue=bias_i32", operands),
+              ElementsAre(40'000.0 * 255 * 255 + 5 - 0x1p32));
+}
+
+TEST(Reference, RoundsTiesToEvenBeforeAddingTheZeroPoint) {
+  const Operands operands{.a = bytes({1, 3, 5, -1, -3}), .w = bytes({1}), .w_scale = {0.5F}, .out_zero = 101};
+  EXPECT_THAT(outputs("dense:m=5,n=1,k=1,out=u8", operands), ElementsAre(101, 103, 103, 101, 99));
+}
+
+TEST(Reference, AppliesBiasResidualAndClampInOutputUnits) {
+  const Operands operands{.a = bytes({4, -100, 100}),
+                          .w = bytes({2}),
+                          .a_scale = 0.5F,
+                          .w_scale = {3},
+                          .bias_f32 = {8},
+                          .residual = bytes({13, 3, 3}),
+                          .residual_scale = 4,
+                          .residual_zero = 3,
+                          .out_scale = 2,
+                          .out_zero = -5,
+                          .lo = -5,
+                          .hi = 90};
+  EXPECT_THAT(outputs("dense:m=3,n=1,k=1,out=s8,epilogue=bias_f32+residual_u8+clamp", operands),
+              ElementsAre((12 + 8 + 40) / 2 - 5, -5, 90));
+}
+
+TEST(Reference, NanGivesLoOnlyInIntegers) {
+  const Operands operands{.a = bytes({1}), .w = bytes({1}), .w_scale = {NAN}, .lo = -3, .hi = 9};
+  EXPECT_THAT(outputs("dense:m=1,n=1,k=1,out=s8,epilogue=clamp", operands), ElementsAre(-3));
+  EXPECT_THAT(outputs("dense:m=1,n=1,k=1,out=f16,epilogue=clamp", operands), ElementsAre(IsNan()));
+}
+
+TEST(Reference, RoundsToHalfAsTheCompilerDoes) {
+  __extension__ using Half = _Float16;
+  // Every half, the float midway to the next, and that one's neighbours.
+  for (std::uint16_t bits = 0; bits < 0x7c00; ++bits) {
+    const float value = std::bit_cast<Half>(bits);
+    const float next =
+        bits == 0x7bff ? 65536.0F : static_cast<float>(std::bit_cast<Half>(static_cast<std::uint16_t>(bits + 1)));
+    const float tie = (value + next) / 2;
+    for (const float probe : {value, -value, tie, -tie, std::nextafter(tie, 0.0F), std::nextafter(tie, 1e9F)}) {
+      ASSERT_EQ(to_half(probe), std::bit_cast<std::uint16_t>(static_cast<Half>(probe))) << probe;
+    }
+  }
+}
+
+// A check on outputs that all saturate, or on no ties, would pass any kernel.
+TEST(Operands, RandomOnesSpreadTheOutputs) {
+  for (const char* fields : {"k=768", "k=3,a=u8", "k=768,a=u8,a_zero=tensor,w_zero=channel", "k=64,a=u8,w=u8"}) {
+    const std::string key = std::string("dense:m=32,n=64,out=s8,") + fields;
+    const Operands operands = make_operands(parse_key(key), 1);
+    const std::vector<double> values = outputs(key, operands);
+    EXPECT_GT(std::set(values.begin(), values.end()).size(), 24) << key;
+    EXPECT_LT(std::ranges::count(values, 127) + std::ranges::count(values, -128), values.size() / 20) << key;
+    EXPECT_GT(std::set(operands.w.begin(), operands.w.end()).size(), 100) << key;
+  }
+}
+
+TEST(Operands, TiedOnesFallMidway) {
+  const std::string key = "dense:m=16,n=16,k=33,out=f32,epilogue=bias_f32";
+  const std::vector<double> values = outputs(key, make_operands(parse_key(key), 0, Pattern::ties));
+  EXPECT_GT(std::ranges::count_if(values, [](double value) { return value - std::floor(value) == 0.5; }), 100);
+}
+
+TEST(Operands, ExtremeOnesAreExtreme) {
+  const Workload workload = parse_key("dense:m=2,n=2,k=2,a=u8");
+  EXPECT_EQ(make_operands(workload, 0, Pattern::lowest).w, Bytes(4, 0x80));
+  EXPECT_EQ(make_operands(workload, 0, Pattern::highest).a, Bytes(4, 255));
+  EXPECT_EQ(outputs("dense:m=2,n=2,k=2,a=u8", make_operands(workload, 0, Pattern::opposite)),
+            std::vector(4, 2.0 * 255 * -128));
+}
+
+}  // namespace
+}  // namespace qtune

@@ -1,0 +1,128 @@
+#include <gmock/gmock.h>
+
+#include <bit>
+
+#include "runtime/cpu/host_device.h"
+#include "runtime/files.h"
+#include "templates/registry.h"
+#include "tests/support/command.h"
+#include "tests/templates/check_cases.h"
+#include "tuner/measure/rig.h"
+
+namespace qtune {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+Device cpu(Isa isa) { return {.model = "CPU", .isa = isa, .units = 3}; }
+
+std::string inspect(const test::Words& tool, const Workload& workload, Isa isa) {
+  const TemporaryFolder folder;
+  const Plan plan = make_plan(workload, cpu(isa), default_schedule(workload, cpu(isa)));
+  write_file(folder.path() / "kernel.so", open_host_compiler(isa)->compile(plan.program).code);
+  test::Words words = tool;
+  words.emplace_back("kernel.so");
+  const test::Finished finished = test::Command(words, folder.path()).finish();
+  EXPECT_EQ(finished.status, 0) << finished.err;
+  return finished.out;
+}
+
+class CpuDense : public testing::TestWithParam<std::string> {
+ protected:
+  Isa isa = parse_isa(GetParam());
+};
+
+INSTANTIATE_TEST_SUITE_P(Each, CpuDense, testing::ValuesIn(isa_names()), [](const auto& each) { return each.param; });
+
+/// Without the instruction, everything around it is still run: on the same vectors, with a model of it from Intel's
+/// manual in its place.
+void expect_exact_with_modelled_vnni(Isa isa, const std::vector<SelftestCase>& cases) {
+  const Toolchain toolchain = open_toolchain(cpu(isa == Isa::avx_vnni ? Isa::avx2 : Isa::avx512));
+  for (const SelftestCase& each : cases) {
+    Plan plan = make_plan(each.workload, cpu(isa), each.schedule);
+    std::ranges::find(plan.program.headers, "templates/cpu/dot.inc", &SourceFile::path)->text = R"(
+      #include "templates/cpu/vector.inc"
+      namespace qtune {
+      __attribute__((noinline)) static void dot(Vector<u32>& sum, Vector<u32> a, Vector<u32> w) {
+        for (int bit = 0; bit < 32; bit += 8) {
+          sum += (a >> bit & 255) * bits_as<Vector<u32>>(bits_as<Vector<s32>>(w << (24 - bit)) >> 24);
+        }
+      }
+      Vector<u32> load_widened(const u8*);
+      })";
+    EXPECT_EQ(check_case(*toolchain.backend, each, plan, toolchain.compiler->compile(plan.program)), std::nullopt)
+        << key_of(each.workload) << " " << to_string(each.schedule);
+  }
+}
+
+TEST_P(CpuDense, EqualsTheReference) {
+  const std::vector<SelftestCase> cases = sample_cases(cpu(isa), 20, 100 + static_cast<int>(isa));
+  if (host_runs(isa)) return expect_exact(cpu(isa), cases);
+  const bool can_model =
+      (isa == Isa::avx_vnni && host_runs(Isa::avx2)) || (isa == Isa::avx512_vnni && host_runs(Isa::avx512));
+  if (!can_model) GTEST_SKIP() << "this processor has no such vectors";
+  expect_exact_with_modelled_vnni(isa, cases);
+}
+
+#ifdef __x86_64__
+TEST_P(CpuDense, LinksNothingAndNeverSaturates) {
+  const Workload workload = parse_key("dense:m=37,n=301,k=777,w=u8,w_zero=channel,out=f16,epilogue=residual_f32");
+  EXPECT_EQ(inspect({QTUNE_NM, "--dynamic", "--undefined-only"}, workload, isa), "");
+  const std::string code = inspect({QTUNE_OBJDUMP, "--disassemble", "--no-show-raw-insn"}, workload, isa);
+  EXPECT_THAT(code, Not(HasSubstr("pmaddubsw")));
+  EXPECT_THAT(code, Not(HasSubstr("vpdpbusds")));
+  EXPECT_EQ(code.find("vpdpbusd") != std::string::npos, isa == Isa::avx_vnni || isa == Isa::avx512_vnni);
+  EXPECT_EQ(code.find("{vex} vpdpbusd") != std::string::npos, isa == Isa::avx_vnni);
+}
+
+// The model above cannot tell which operand the real instruction takes as unsigned. The compiler's intrinsic can.
+TEST(CpuDenseVnni, OrdersItsOperandsAsTheIntrinsicDoes) {
+  for (const Isa isa : {Isa::avx_vnni, Isa::avx512_vnni}) {
+    const Workload workload{.shape = Dense{}};
+    Program program = make_plan(workload, cpu(isa), default_schedule(workload, cpu(isa))).program;
+    program.source = "#include <immintrin.h>\n" + program.source + R"(
+      using V = qtune::Vector<unsigned>;
+      extern "C" V ours(V sum, V a, V w) { return qtune::dot(sum, a, w), sum; }
+      #ifdef __AVX512VNNI__
+      extern "C" V theirs(V sum, V a, V w) { return (V)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)a, (__m512i)w); }
+      #else
+      extern "C" V theirs(V sum, V a, V w) { return (V)_mm256_dpbusd_avx_epi32((__m256i)sum, (__m256i)a, (__m256i)w); }
+      #endif)";
+    const TemporaryFolder folder;
+    write_file(folder.path() / "kernel.so", open_host_compiler(isa)->compile(program).code);
+    const auto instruction = [&](const std::string& function) {
+      const std::string code =
+          test::Command({QTUNE_OBJDUMP, "--disassemble=" + function, "kernel.so"}, folder.path()).finish().out;
+      const std::size_t at = code.find("vpdpbusd");
+      return code.substr(at, code.find('\n', at) - at);
+    };
+    EXPECT_EQ(instruction("ours"), instruction("theirs"));
+  }
+}
+#endif
+
+// 2^-24 (1 - 2^-46) + (1 + 2^-23) is just under a tie of floats, and exactly on it once rounded to a double.
+TEST_P(CpuDense, RoundsAMultiplyAddOnce) {
+  if (!host_runs(isa)) GTEST_SKIP() << "this processor lacks it";
+  const Workload workload = parse_key("dense:m=1,n=1,k=1,out=f32,epilogue=bias_i32+bias_f32");
+  const float bias = 1 + 0x1p-23F;
+  const auto expected = std::bit_cast<std::array<std::uint8_t, 4>>(bias);
+  const Problem problem{
+      workload,
+      {.a = {0}, .w = {0}, .w_scale = {0x1p-47F * bias}, .bias_i32 = {(1 << 23) - 1}, .bias_f32 = {bias}},
+      {expected.begin(), expected.end()}};
+  const Toolchain toolchain = open_toolchain(cpu(isa));
+  const Plan plan = make_plan(workload, cpu(isa), default_schedule(workload, cpu(isa)));
+  EXPECT_EQ(Rig(*toolchain.backend, plan, toolchain.compiler->compile(plan.program), workload).check(problem),
+            std::nullopt);
+}
+
+TEST_P(CpuDense, WrapsItsSums) {
+  if (!host_runs(isa)) GTEST_SKIP() << "this processor lacks it";
+  const Workload workload = parse_key("dense:m=3,n=5,k=70001,a=u8,w=u8");
+  expect_exact(cpu(isa), {{workload, default_schedule(workload, cpu(isa)), 0}});
+}
+
+}  // namespace
+}  // namespace qtune

@@ -1,0 +1,123 @@
+// This program links the virtual GPU, so that is the libcuda.so.1 which the runtime opens.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "runtime/cuda/cuda_backend.h"
+#include "runtime/files.h"
+#include "search/strategies/strategy.h"
+#include "templates/registry.h"
+#include "tests/support/command.h"
+#include "tests/templates/check_cases.h"
+#include "tests/virtual_gpu/counters.h"
+#include "tuner/measure/rig.h"
+
+namespace qtune {
+namespace {
+
+Device virtual_card(const std::string& name) {
+  setenv("QTUNE_VIRTUAL_GPU", name.c_str(), 1);
+  virtual_gpu_reset();
+  return first_gpu();
+}
+
+class CudaDense : public testing::TestWithParam<std::string> {
+ protected:
+  Device card = virtual_card(GetParam());
+};
+
+INSTANTIATE_TEST_SUITE_P(On, CudaDense, testing::Values("t4", "a100", "h100"),
+                         [](const auto& each) { return each.param; });
+
+TEST_P(CudaDense, EqualsTheReference) { expect_exact(card, sample_cases(card, 20, 100 + card.sm)); }
+
+/// A sample may miss the ends of a knob's range, and that is where limits are.
+TEST_P(CudaDense, EqualsTheReferenceAtEachKnobsLargestValue) {
+  std::vector<SelftestCase> cases;
+  for (const Template* subject : templates_for({.shape = Dense{}}, card)) {
+    const Space any_space = subject->space({.shape = Dense{}}, card);
+    for (const Knob& knob : any_space.knobs()) {
+      const Workload workload = parse_key(knob.name == "group_n" ? "dense:m=8192,n=256,k=48,out=u8"
+                                                                 : "dense:m=131,n=136,k=1008,w_zero=channel,out=s8");
+      const auto strategy = make_strategy("random", subject->space(workload, card), cases.size());
+      const std::vector<Config> configs = strategy->propose(300);
+      const Config largest = std::ranges::max(configs, {}, [&](const Config& config) { return config.at(knob.name); });
+      cases.push_back({workload, {std::string(subject->name), largest}, cases.size()});
+    }
+  }
+  expect_exact(card, cases);
+}
+
+TEST_P(CudaDense, WrapsItsSums) {
+  const Workload workload = parse_key("dense:m=3,n=5,k=40000,a=u8,w=u8");
+  expect_exact(card, {{workload, default_schedule(workload, card), 0}});
+}
+
+TEST(CudaDenseOnH100, RunsSm75Code) {
+  const Device as_t4 = devices_to_test(virtual_card("h100"), 75).at(0);
+  expect_exact(as_t4, sample_cases(as_t4, 2, 0));
+}
+
+/// Checks one inference, and gives its counts.
+virtual_gpu::Counters count(const Toolchain& toolchain, const Workload& workload, const Schedule& schedule) {
+  const Plan plan = make_plan(workload, toolchain.backend->device(), schedule);
+  const Problem problem = make_problem(workload, 0);
+  Rig rig(*toolchain.backend, plan, toolchain.compiler->compile(plan.program), workload);
+  rig.load(problem);
+  toolchain.backend->synchronize();
+  virtual_gpu_reset_counters();
+  rig.run();
+  EXPECT_EQ(rig.verify(), std::nullopt);
+  virtual_gpu::Counters counters;
+  virtual_gpu_read_counters(&counters);
+  return counters;
+}
+
+TEST_P(CudaDense, HasNoBankConflicts) {
+  const Toolchain toolchain = open_toolchain(card);
+  int seed = 0;
+  for (const char* out : {"s8", "f16", "f32"}) {
+    const Workload workload =
+        parse_key(std::string("dense:m=256,n=256,k=256,a_zero=tensor,epilogue=bias_f32,out=") + out);
+    for (const Template* subject : templates_for(workload, card)) {
+      for (const Config& config : make_strategy("random", subject->space(workload, card), ++seed)->propose(2)) {
+        const auto counters = count(toolchain, workload, {std::string(subject->name), config});
+        EXPECT_EQ(counters.shared_wavefronts, counters.shared_wavefronts_minimum) << out << " " << to_string(config);
+      }
+    }
+  }
+}
+
+TEST_P(CudaDense, DefaultWastesNoMathAndStoresWholeSectors) {
+  const Workload workload = parse_key("dense:m=128,n=768,k=768,out=f32");
+  const auto counters = count(open_toolchain(card), workload, default_schedule(workload, card));
+  EXPECT_EQ(counters.mma * (card.sm == 75 ? 8 * 8 * 16 : 16 * 8 * 32), macs(workload));
+  EXPECT_EQ(counters.global_store_bytes, 128 * 768 * 4);
+  EXPECT_EQ(counters.global_store_sectors * 32, counters.global_store_bytes);
+}
+
+TEST(CudaDenseMachineCode, DefaultsUseTensorCoresAndDoNotSpill) {
+  const TemporaryFolder folder;
+  for (const auto& [name, instruction] : {std::pair{"t4", "IMMA.8816"}, {"a100", "IMMA.16832"}}) {
+    const Device device = parse_device(name);
+    for (const char* key : {"dense:m=128,n=768,k=768,a=u8,a_zero=tensor,out=f32,epilogue=bias_f32",
+                            "dense:m=128,n=3072,k=768,a_zero=tensor,out=s8",
+                            "dense:m=2048,n=1024,k=4096,w_zero=channel,out=s8,epilogue=bias_i32+residual_s8+clamp"}) {
+      const Workload workload = parse_key(key);
+      const Binary binary =
+          open_compiler(device)->compile(make_plan(workload, device, default_schedule(workload, device)).program);
+      write_file(folder.path() / "kernel.cubin", binary.code);
+      const std::string code =
+          test::Command({QTUNE_NVDISASM, "--print-code", "kernel.cubin"}, folder.path()).finish().out;
+      const auto has = [&](const char* opcode) { return code.find(opcode) != std::string::npos; };
+      EXPECT_TRUE(has(instruction) && has("LDSM") && has("STG.E.128")) << key << " on " << name;
+      EXPECT_TRUE(device.sm == 75 ? has("LDG.E.128") && has("STS.128") : has("LDGSTS.E.BYPASS.128"))
+          << key << " on " << name;
+      EXPECT_FALSE(has(" STL") || has(" LDL")) << key << " on " << name << "\n" << binary.log;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace qtune

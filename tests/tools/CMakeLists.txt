@@ -1,0 +1,1 @@
+qtune_add_test(tools_test SOURCES environment_test.cpp LIBRARIES qtune_test_support)

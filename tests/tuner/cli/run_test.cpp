@@ -1,0 +1,139 @@
+// The main job, as a user does it.
+#include "db/sqlite.h"
+#include "tests/tuner/cli/shell.h"
+
+namespace qtune::test {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+using testing::HasSubstr;
+
+using Tune = Shell;
+
+TEST_F(Tune, ExtractsAndWritesATasksFileThatStandsForTheModel) {
+  write_model("model.onnx");
+  const json listed = tune_json({"extract", "model.onnx", "--dim", "sequence=24", "-o", "tasks"});
+  EXPECT_EQ(listed["tasks"][0], json::parse(R"({"key": "dense:m=24,n=64,k=64,out=f32", "op": "dense", "count": 2,
+                                                "macs": 98304, "nodes": ["MatMul:q", "MatMul:k"]})"));
+  EXPECT_EQ(listed["tasks"].size(), 2);
+  EXPECT_EQ(listed["skipped"][0]["node"], "MatMul:scores");
+  EXPECT_EQ(tune_json({"extract", "tasks"}), listed);
+  EXPECT_THAT(tune({"extract", "tasks"}).out,
+              testing::AllOf(HasSubstr("2          80.0%"), HasSubstr("MatMul:scores: ")));
+}
+
+class TuneOn : public Shell, public testing::WithParamInterface<std::string> {};
+
+INSTANTIATE_TEST_SUITE_P(Each, TuneOn, testing::Values("none", "t4", "a100", "h100"),
+                         [](const auto& each) { return each.param; });
+
+TEST_P(TuneOn, TunesAModelAndLooksItUp) {
+  const bool on_gpu = GetParam() != "none";
+  environment["QTUNE_VIRTUAL_GPU"] = GetParam();
+  write_model("model.onnx");
+  const json run = tune_json({"run", "model.onnx", "--dim", "sequence=24", "--trials", "6"});
+  EXPECT_EQ(run["device"].get<std::string>().starts_with("Virtual"), on_gpu);
+  const json best = tune_json({"best", "model.onnx", "--dim", "sequence=24", "--strict"});
+  ASSERT_EQ(run["tasks"].size(), 2);
+  for (int i = 0; i < 2; ++i) {
+    const json& task = run["tasks"][i];
+    EXPECT_EQ(task["trials"], 6);
+    EXPECT_EQ(task["failed"], 0);
+    EXPECT_GT(task["best_us"], 0);
+    EXPECT_LE(task["best_us"], task["default_us"]);
+    EXPECT_EQ(best["tasks"][i], (json{{"key", task["key"]},
+                                      {"source", "exact"},
+                                      {"reason", ""},
+                                      {"template", task["template"]},
+                                      {"config", task["config"]},
+                                      {"time_us", task["best_us"]}}));
+  }
+  EXPECT_EQ(query("SELECT count(DISTINCT template) FROM measurements"), on_gpu ? 2 : 1);
+  EXPECT_EQ(query("SELECT count(*) FROM measurements WHERE kind = 'final' AND is_default"), 2);
+  EXPECT_EQ(query("SELECT is_default FROM measurements WHERE id = 1"), 1);
+  EXPECT_TRUE(fs::is_empty(at("tmp")));
+
+  // By the name that the run printed; and never for a real card.
+  EXPECT_EQ(tune({"best", "model.onnx", "--dim", "sequence=24", "--strict", "--device", run["device"]}).status, 0);
+  EXPECT_EQ(
+      tune_json({"best", "model.onnx", "--dim", "sequence=24", "--strict", "--device", "t4"}, 1)["tasks"][0]["source"],
+      "default");
+}
+
+TEST_F(Tune, ResumesAndSearchesNoConfigTwice) {
+  const auto run = [&](const char* trials, const char* seed) {
+    return tune_json({"run", "--task", kSmallTask, "--trials", trials, "--seed", seed})["tasks"][0];
+  };
+  const json first = run("4", "0");
+  const std::int64_t rows = query("SELECT count(*) FROM measurements");
+  EXPECT_EQ(run("4", "0"), first);
+  EXPECT_EQ(query("SELECT count(*) FROM measurements"), rows);
+  EXPECT_EQ(run("7", "0")["trials"], 7);
+  EXPECT_EQ(run("9", "1")["trials"], 9);
+  EXPECT_EQ(query("SELECT count(*) FROM measurements WHERE kind = 'search'"), 9);
+  EXPECT_EQ(query("SELECT count(DISTINCT template || config) FROM measurements WHERE kind = 'search'"), 9);
+  EXPECT_EQ(query("SELECT count(DISTINCT final_uid) FROM measurements"), 3);
+}
+
+TEST_F(Tune, StaleRecordsAnswerAndAreTunedAgain) {
+  tune_json({"run", "--task", kSmallTask, "--trials", "3"});
+  sqlite::Connection(at("qtune.db"), sqlite::Connection::Access::create)
+      .script("UPDATE measurements SET compiler = 'nvrtc 11.0'");
+  const json stale = tune_json({"best", "--task", kSmallTask, "--strict"}, 1)["tasks"][0];
+  EXPECT_EQ(stale["source"], "stale");
+  EXPECT_THAT(stale["reason"], HasSubstr("nvrtc 11.0"));
+  EXPECT_EQ(tune_json({"run", "--task", kSmallTask, "--trials", "1"})["tasks"][0]["trials"], 1);
+  const json fresh = tune_json({"best", "--task", kSmallTask, "--strict"})["tasks"][0];
+  EXPECT_EQ(fresh["config"], stale["config"]);  // the old winner is a finalist, and the virtual clock is exact
+}
+
+TEST_F(Tune, StopsWhenTheSpaceOrTheTimeIsUsedUp) {
+  EXPECT_EQ(tune_json({"run", "--task", "dense:m=1,n=1,k=1", "--strategy", "grid"})["tasks"][0]["trials"], 2);
+  EXPECT_EQ(tune_json({"run", "--task", kSmallTask, "--time", "0.001s"})["tasks"][0]["trials"], 1);
+}
+
+TEST_F(Tune, SaysWhereItRunsAndPrintsATable) {
+  environment["QTUNE_VIRTUAL_GPU"] = "none";
+  const Finished run = tune({"run", "--task", kSmallTask, "--trials", "1", "--max-isa", "portable", "--threads", "3"});
+  EXPECT_THAT(run.err, HasSubstr("/portable/3t', as there is no NVIDIA GPU"));
+  EXPECT_THAT(run.out, testing::AllOf(HasSubstr("default us"), HasSubstr("TOPS"), HasSubstr("1.00x")));
+  const auto source = [&](const char* threads) {
+    return tune_json({"best", "--task", kSmallTask, "--device", "cpu", "--max-isa", "portable", "--threads",
+                      threads})["tasks"][0]["source"];
+  };
+  EXPECT_EQ(source("3"), "exact");
+  EXPECT_EQ(source("2"), "default");
+}
+
+TEST_F(Tune, ACopyInAReadOnlyFolderAnswersLookups) {
+  tune_json({"run", "--task", kSmallTask, "--trials", "2"});
+  fs::create_directory(at("shared"));
+  fs::copy_file(at("qtune.db"), at("shared/copy.db"));
+  fs::permissions(at("shared/copy.db"), fs::perms::owner_read);
+  fs::permissions(at("shared"), fs::perms::owner_read | fs::perms::owner_exec);
+  bind_children_by_permissions();
+  EXPECT_EQ(tune({"best", "--task", kSmallTask, "--db", "shared/copy.db", "--strict"}).status, 0);
+  expect_error({"run", "--task", kSmallTask, "--db", "shared/copy.db"}, 1, "read-only");
+  expect_error({"run", "--task", kSmallTask, "--db", "shared/new.db"}, 1, "read-only");
+  expect_error({"extract", "--task", kSmallTask, "-o", "shared/tasks.json"}, 1, "writable folder");
+  EXPECT_EQ(read_file(at("shared/copy.db")), read_file(at("qtune.db")));
+  fs::permissions(at("shared"), fs::perms::owner_all);
+}
+
+TEST_F(Tune, AMissingDefaultHistoryIsEmptyAndStaysMissing) {
+  EXPECT_EQ(tune_json({"best", "--task", kSmallTask, "--device", "t4"})["tasks"][0]["source"], "default");
+  EXPECT_FALSE(exists(at("qtune.db")));
+}
+
+TEST_F(Tune, SelftestPassesAndCanFail) {
+  environment["QTUNE_VIRTUAL_GPU"] = "a100";
+  const json report = tune_json({"selftest", "--target", "cuda", "--arch", "sm_75", "--cases", "2"});
+  EXPECT_EQ(report, json::parse(R"({"devices": ["Virtual A100/sm_75/108sm"], "passed": 4, "failures": []})"));
+  environment["QTUNE_VIRTUAL_GPU_FAULT"] = "flip_bit:6";
+  EXPECT_EQ(tune_json({"selftest", "--cases", "1"}, 1)["failures"].size(), 1);
+  expect_error({"selftest", "--arch", "sm_90"}, 2, "cannot run sm_90");
+}
+
+}  // namespace
+}  // namespace qtune::test

@@ -1,0 +1,49 @@
+#include "tuner/competition.h"
+
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "templates/registry.h"
+
+namespace qtune {
+namespace {
+
+/// How many of 96 trials each template gets, when each has one time for all its configs.
+std::map<std::string, int> trials_by_template(const std::map<std::string, std::optional<double>>& times_us) {
+  Competition competition({.shape = Dense{128, 768, 768}}, parse_device("t4"), "random", 0);
+  std::map<std::string, int> trials;
+  for (int done = 0; done < 96;) {
+    for (const Schedule& schedule : competition.propose(std::min(8, 96 - done))) {
+      competition.observe(schedule, times_us.at(schedule.template_name));
+      ++trials[schedule.template_name];
+      ++done;
+    }
+  }
+  return trials;
+}
+
+TEST(Competition, TheFasterTemplateGetsMoreTrialsAndTheOtherSome) {
+  EXPECT_EQ(trials_by_template({{"dense_mma", 10}, {"dense_dp4a", 10}})["dense_dp4a"], 48);
+  EXPECT_NEAR(trials_by_template({{"dense_mma", 10}, {"dense_dp4a", 20}})["dense_dp4a"], 96.0 / 5, 1);
+  EXPECT_NEAR(trials_by_template({{"dense_mma", std::nullopt}, {"dense_dp4a", 20}})["dense_mma"], 96.0 / 9, 1);
+}
+
+TEST(Competition, StartsWithTheDefaultAndUsesUpEverySpaceWithoutRepeats) {
+  const Workload workload{.shape = Dense{16, 32, 64}};
+  const Device t4 = parse_device("t4");
+  Competition competition(workload, t4, "random", 0);
+  std::vector<Schedule> order;
+  for (auto batch = competition.propose(1); !batch.empty(); batch = competition.propose(5)) {
+    for (const Schedule& schedule : batch)
+      competition.observe(order.emplace_back(schedule), 1.0 + static_cast<double>(order.size()));
+  }
+  std::uint64_t valid = 0;
+  for (const Template* rival : templates_for(workload, t4)) valid += rival->space(workload, t4).count_valid();
+  EXPECT_EQ(order.at(0), default_schedule(workload, t4));
+  EXPECT_EQ(order.size(), valid);
+  EXPECT_EQ(std::set(order.begin(), order.end()).size(), valid);
+}
+
+}  // namespace
+}  // namespace qtune
