@@ -1,0 +1,62 @@
+#include "benchmarks/peer.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tasks/reference.h"
+
+namespace qtune::bench {
+namespace {
+
+void shift(Type& type, Type wanted, ZeroPoint& kind, Bytes& values, Bytes& zeros) {
+  if (type == wanted) return;
+  type = wanted;
+  if (kind == ZeroPoint::none) kind = ZeroPoint::tensor;
+  for (Bytes* bytes : {&values, &zeros}) {
+    for (std::uint8_t& byte : *bytes) byte ^= 0x80;
+  }
+}
+
+Bytes transposed(const Bytes& matrix, std::int64_t rows) {
+  const std::int64_t columns = std::ssize(matrix) / rows;
+  Bytes result(matrix.size());
+  for (std::int64_t i = 0; i < std::ssize(matrix); ++i) result[i % columns * rows + i / columns] = matrix[i];
+  return result;
+}
+
+}  // namespace
+
+Problem recast(const Problem& problem, Type a, Type w, Type out_8bit, WeightLayout layout) {
+  auto [workload, operands, expected] = problem;
+  shift(workload.a, a, workload.a_zero, operands.a, operands.a_zero);
+  shift(workload.w, w, workload.w_zero, operands.w, operands.w_zero);
+  if (is_8bit(workload.out) && workload.out != out_8bit) {
+    const int distance = lowest_of(out_8bit) - lowest_of(workload.out);
+    workload.out = out_8bit;
+    operands.out_zero += distance;
+    operands.lo += static_cast<float>(distance);
+    operands.hi += static_cast<float>(distance);
+  }
+  if (workload.w_layout != layout) {
+    operands.w = transposed(operands.w, layout == WeightLayout::nk ? product_of(workload).k : product_of(workload).n);
+    workload.w_layout = layout;
+  }
+  return {workload, operands, reference(workload, operands)};
+}
+
+double wrong_share(const Problem& problem, const Bytes& actual) {
+  const Type type = problem.workload.out;
+  const std::int64_t count = std::ssize(problem.expected) / bytes_of(type);
+  const auto expected = [&](std::int64_t index) { return element_of(type, problem.expected.data(), index); };
+  double tolerance = is_8bit(type) ? 1 : 0;
+  if (type == Type::f32) {
+    for (std::int64_t i = 0; i < count; ++i) tolerance = std::max(tolerance, 1e-4 * std::abs(expected(i)));
+  }
+  double right = 0;
+  for (std::int64_t i = 0; i < count; ++i) {
+    right += std::abs(element_of(type, actual.data(), i) - expected(i)) <= tolerance ? 1 : 0;
+  }
+  return 1 - right / static_cast<double>(count);
+}
+
+}  // namespace qtune::bench
