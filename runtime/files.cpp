@@ -23,6 +23,10 @@ void write_file(const std::filesystem::path& path, std::string_view content) {
 }
 
 void replace_file(const std::filesystem::path& path, std::string_view content) {
+  // A rename would replace a link, or /dev/null, and not write to it.
+  const std::filesystem::file_status status = std::filesystem::symlink_status(path);
+  if (exists(status) && !is_regular_file(status)) return write_file(path, content);
+
   const std::string aside = path.string() + "." + std::to_string(std::random_device()());
   try {
     write_file(aside, content);

@@ -32,4 +32,5 @@ std::vector<std::string> toolkit_library_names(const std::string& stem);
 }  // namespace qtune
 
 /// A member named after a function of a C API and bound to it, in a class whose first member is `library`.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a declarator
 #define QTUNE_IMPORT(name) decltype(&::name) name = library.function<decltype(::name)>(#name)

@@ -44,7 +44,10 @@ struct Range {
   int zero_lowest = 0;
   int zero_highest = 0;
 
-  double mean() const { return (lowest + highest - zero_lowest - zero_highest) / 2.0; }
+  /// How far from 0 the mean lies, once a typical zero point is subtracted.
+  double offset() const {
+    return std::hypot((lowest + highest - zero_lowest - zero_highest) / 2.0, (zero_highest - zero_lowest) / 4.0);
+  }
   double deviation() const { return (highest - lowest) / std::sqrt(12.0); }
 };
 
@@ -101,8 +104,8 @@ Operands make_operands(const Workload& workload, std::uint64_t seed, Pattern pat
 
   // A saturated output would hide a wrong sum, so the scales bring a typical sum to about 40.
   const auto length = static_cast<double>(k);
-  const double scatter = std::hypot(a.deviation(), a.mean()) * std::hypot(w.deviation(), w.mean());
-  const auto typical = static_cast<float>(1 + length * std::abs(a.mean() * w.mean()) + std::sqrt(length) * scatter);
+  const double scatter = std::hypot(a.deviation(), a.offset()) * std::hypot(w.deviation(), w.offset());
+  const auto typical = static_cast<float>(1 + length * a.offset() * w.offset() + std::sqrt(length) * scatter);
   const float unit = is_8bit(workload.out) ? draw.real(0.02F, 0.2F) : 1;
   operands.out_scale = unit;
   operands.a_scale = draw.real(0.01F, 0.1F);

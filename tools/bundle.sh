@@ -17,7 +17,7 @@ cp "$build/bin/tune" "$build/bin/bench_cuda" "$root/bin"
 ldd "$build/bin/tune" "$build/bin/bench_cuda" | awk -v prefix="$CONDA_PREFIX/" 'index($3, prefix) == 1 { print $3 }' |
   sort -u | xargs cp --dereference --target-directory "$root/lib"
 for file in "$root"/bin/* "$root"/lib/*; do
-  "$CONDA_PREFIX"/bin/*-conda-linux-gnu-strip --strip-unneeded "$file"
+  "$(g++ -dumpmachine)-strip" --strip-unneeded "$file"
   # shellcheck disable=SC2016  # the loader expands it
   patchelf --force-rpath --set-rpath '$ORIGIN/../lib' "$file"
 done

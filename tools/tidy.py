@@ -39,10 +39,10 @@ def digest_of(path: Path) -> str:
 def fingerprint(source: Path, arguments: list[str], tidy: list[str]) -> str:
     """Covers the tool, its settings, the flags, and every file that the source includes."""
     rule = output_of(*arguments[: arguments.index("-o")], "-M", str(source))
-    included = shlex.split(rule.replace("\\\n", " "))[1:]
+    included = [Path(name) for name in shlex.split(rule.replace("\\\n", " "))[1:]]
     settings = [folder / ".clang-tidy" for folder in source.parents if (folder / ".clang-tidy").exists()]
     version = output_of("clang-tidy", "--version").split("Host CPU")[0]
-    parts = [version, *tidy, *arguments, *(digest_of(Path(path)) for path in [*included, *settings])]
+    parts = [version, *tidy, *arguments, *map(digest_of, included + settings)]
     return hashlib.sha256("\0".join(parts).replace(str(ROOT), "").encode()).hexdigest()
 
 

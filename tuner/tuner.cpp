@@ -73,6 +73,7 @@ TuneReport tune(const std::vector<Task>& tasks, const TuneOptions& options, Work
   for (const Task& task : tasks) tuners.emplace_back(task, worker, history, run);
   const std::vector<TaskResult> before = results_of(tuners);
   Budget budget(options, before);
+  listener.on_start();
 
   try {
     for (std::size_t i = 0; i < tasks.size(); ++i) {

@@ -30,6 +30,7 @@ struct Progress {
 };
 
 struct Listener {
+  std::function<void()> on_start;  // the history has taken its first row
   std::function<void(const Progress&)> on_progress;
   std::function<void(const Task&, const Measurement&)> on_failure;
   std::function<void(std::size_t position, const TaskResult&)> on_task_done;

@@ -12,6 +12,8 @@ constexpr std::string_view kKernel = "templates/cpu/dense.inc";
 constexpr int kCacheLine = 64;
 constexpr int kMaxStackBytes = 64 << 10;
 constexpr int kPackItemBytes = 32 << 10;  // less is not worth a thread
+constexpr int kPanelPieceBytes = 24 << 10;
+constexpr int kItemsPerThread = 4;
 
 /// What an instruction set gives the kernel.
 struct Machine {
@@ -35,7 +37,7 @@ Machine machine_of(Isa isa) {
 std::vector<Knob> knobs_of(const Machine& machine) {
   return {{"block_m", {1, 2, 4, 8, 16, 32, 64}},  // in tiles
           {"block_n", {1, 2, 4, 8}},              // in panels
-          {"block_k", {128, 256, 512, 1024, 4096}},
+          {"block_k", {128, 256, 512, 1024, 2048, 4096}},
           {"unroll", {1, 2, 4}},
           {"prefetch", {0, 1}},
           // Whether weights are widened to 16 bits once, at twice the memory, or each time they are loaded.
@@ -93,7 +95,7 @@ Rejection reject(const Tiling& tiling, const Device& device) {
     return block > smallest && block >= 2 * size;
   };
   if (is_half_empty(tiling.block_m, 1, tiling.tiles_m()) || is_half_empty(tiling.block_n, 1, tiling.panels()) ||
-      is_half_empty(tiling.block_k == 4096 ? 2048 : tiling.block_k, 128, tiling.shape.k)) {
+      is_half_empty(tiling.block_k, 128, tiling.shape.k)) {
     return "a smaller block covers as much";
   }
   if (tiling.items() < device.units && tiling.block_n > 1) return "it leaves threads without work";
@@ -105,26 +107,29 @@ Space space(const Workload& workload, const Device& device) {
           [=](const Config& config) { return reject(Tiling(workload, device, config), device); }};
 }
 
-/// The machine's usual tile, and blocks of rows as tall as leave each thread a few items.
+/// The machine's usual tile, taller for few columns and wider for few rows. A piece of its panel fits in L1, and its
+/// blocks are as tall as leaves each thread a few items.
 Config default_config(const Workload& workload, const Device& device) {
   const Machine machine = machine_of(device.isa);
-  const Dense shape = product_of(workload);
+  const auto [m, n, k] = product_of(workload);
   const std::vector<Knob> knobs = knobs_of(machine);
   Config config{{"block_n", 1}, {"unroll", 2}, {"prefetch", 1}, {"wide_weights", 0}};
-  const auto set_up_to = [&](const std::string& name, std::int64_t limit) {
+  // Gives a knob its largest value within all the limits, or its smallest.
+  const auto set = [&](const std::string& name, std::initializer_list<std::int64_t> limits) {
     const std::vector<int>& values = std::ranges::find(knobs, name, &Knob::name)->values;
-    return config[name] = *std::prev(std::upper_bound(values.begin() + 1, values.end(), limit));
+    return config[name] = *std::prev(std::upper_bound(values.begin() + 1, values.end(), std::min(limits)));
   };
-  const int tile_m = set_up_to(
-      "tile_m", std::min<std::int64_t>(shape.m, machine.vectors * machine.lanes > shape.n ? 8 : machine.tile_m));
-  const int widest = std::min((machine.registers - 2) / (tile_m + 1), tile_m <= 4 ? 4 : machine.vectors);
-  const int tile_n =
-      machine.lanes * set_up_to("vectors", std::min<std::int64_t>(ceil_div(shape.n, machine.lanes), widest));
-  set_up_to("block_k", std::min<std::int64_t>(2 * shape.k - 1, (24 << 10) / tile_n));
 
-  const std::int64_t row_blocks = ceil_div(4 * device.units, ceil_div(shape.n, tile_n));
-  const std::int64_t tiles = ceil_div(ceil_div(shape.m, tile_m), row_blocks);
-  set_up_to("block_m", std::min<std::int64_t>({2 * tiles - 1, 32, kMaxStackBytes / (4 * tile_m * tile_n)}));
+  const std::int64_t vectors_in_n = ceil_div(n, machine.lanes);
+  const int tile_m = set("tile_m", {m, vectors_in_n < machine.vectors ? 8 : machine.tile_m});
+  const int vectors_that_fit = (machine.registers - 2) / (tile_m + 1);
+  const int tile_n =
+      machine.lanes * set("vectors", {vectors_in_n, vectors_that_fit, tile_m <= 4 ? 4 : machine.vectors});
+  set("block_k", {2 * k - 1, kPanelPieceBytes / tile_n});
+
+  const std::int64_t row_blocks = ceil_div(kItemsPerThread * device.units, ceil_div(n, tile_n));
+  const std::int64_t tiles = ceil_div(ceil_div(m, tile_m), row_blocks);
+  set("block_m", {2 * tiles - 1, 32, kMaxStackBytes / (4 * tile_m * tile_n)});
   return config;
 }
 

@@ -79,6 +79,18 @@ TEST_F(HistoryFile, IsOneFileWithItsIdAndKeepsTextAsText) {
   EXPECT_EQ(raw().integer("SELECT count(*) FROM measurements WHERE status = 'crash' AND time_us IS NULL"), 1);
 }
 
+TEST_F(HistoryFile, AReaderRollsBackWhatAKilledWriterLeft) {
+  tune();
+  const fs::path copy = folder.path() / "copy.db";
+  const sqlite::Connection writer = raw();
+  writer.script("PRAGMA cache_size = 1; BEGIN; DELETE FROM measurements; UPDATE runs SET source = zeroblob(1000000)");
+  fs::copy_file(path, copy);
+  fs::copy_file(path.string() + "-journal", copy.string() + "-journal");
+  ASSERT_GT(file_size(copy), 500'000);  // the unfinished write has reached the file
+  EXPECT_EQ(History::read(copy).measurements(kWorkload, kT4).size(), 3);
+  EXPECT_FALSE(fs::exists(copy.string() + "-journal"));
+}
+
 TEST_F(HistoryFile, AnEmptyFileIsAnEmptyHistory) {
   write_file(path, "");
   EXPECT_EQ(ask().source, Source::untuned);

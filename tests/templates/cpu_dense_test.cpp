@@ -81,7 +81,9 @@ TEST(CpuDenseVnni, OrdersItsOperandsAsTheIntrinsicDoes) {
   for (const Isa isa : {Isa::avx_vnni, Isa::avx512_vnni}) {
     const Workload workload{.shape = Dense{}};
     Program program = make_plan(workload, cpu(isa), default_schedule(workload, cpu(isa))).program;
-    program.source = "#include <immintrin.h>\n" + program.source + R"(
+    program.source += R"(
+      extern "C" void *malloc(unsigned long), free(void*);  // which a freestanding <immintrin.h> lacks
+      #include <immintrin.h>
       using V = qtune::Vector<unsigned>;
       extern "C" V ours(V sum, V a, V w) { return qtune::dot(sum, a, w), sum; }
       #ifdef __AVX512VNNI__

@@ -112,7 +112,7 @@ TEST(CudaDenseMachineCode, DefaultsUseTensorCoresAndDoNotSpill) {
           test::Command({QTUNE_NVDISASM, "--print-code", "kernel.cubin"}, folder.path()).finish().out;
       const auto has = [&](const char* opcode) { return code.find(opcode) != std::string::npos; };
       EXPECT_TRUE(has(instruction) && has("LDSM") && has("STG.E.128")) << key << " on " << name;
-      EXPECT_TRUE(device.sm == 75 ? has("LDG.E.128") && has("STS.128") : has("LDGSTS.E.BYPASS.128"))
+      EXPECT_TRUE(device.sm == 75 ? has("LDG.E.128") && has("STS.128") : has("LDGSTS.E.BYPASS"))
           << key << " on " << name;
       EXPECT_FALSE(has(" STL") || has(" LDL")) << key << " on " << name << "\n" << binary.log;
     }

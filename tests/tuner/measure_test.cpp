@@ -67,6 +67,11 @@ void expect_wrong(const std::string& before, const std::string& after, const std
   EXPECT_EQ(outcome.time_us, 0);
 }
 
+TEST(Trial, RefusesATaskThatOutgrowsTheMachine) {
+  const Workload workload{.shape = Dense{1 << 28, 1 << 28, 1}};
+  EXPECT_THAT([&] { Exam(workload, 0); }, testing::ThrowsMessage<std::invalid_argument>(HasSubstr("fewer rows")));
+}
+
 TEST(Trial, PassesAnUnharmedKernel) { EXPECT_EQ(measure_sabotaged("", "").status, Status::ok); }
 
 TEST(Trial, FindsOneWrongBit) { expect_wrong("", "out[34] ^= 1;", "1 of 35 outputs are wrong: row 4, column 6"); }

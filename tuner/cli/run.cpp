@@ -117,7 +117,7 @@ int conclude(const TuneReport& report) {
     return kInterrupted;
   }
   if (without_kernel == 0) return kDone;
-  tell(text::format("no candidate ran for {}; the history has the causes, and a larger --trials tries others",
+  tell(text::format("no candidate ran for {}; the history has the causes; try a larger --trials or --timeout",
                     counted(without_kernel, "task")));
   return kFailed;
 }
@@ -133,12 +133,13 @@ int execute(const Run& command) {
                  .timeout = command.timeout,
                  .seed = command.tuning.seed});
   History history = History::write(command.history);
-  announce(command, list, worker.hello());
 
   TuneOptions options = command.tuning;
   options.source = command.source.path;
   ProgressLine line;
-  const TuneReport report = tune(list.tasks(), options, worker, history, listener_for(line, list.tasks().size()));
+  Listener listener = listener_for(line, list.tasks().size());
+  listener.on_start = [&] { announce(command, list, worker.hello()); };
+  const TuneReport report = tune(list.tasks(), options, worker, history, listener);
   line.clear();
   command.json ? print_json(to_json(report, worker.hello().device)) : print_results(report);
   return conclude(report);

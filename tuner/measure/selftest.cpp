@@ -86,7 +86,7 @@ std::optional<std::string> check_case(Backend& backend, const SelftestCase& test
   Picker pick(test.seed);
   const auto check = [&](Workload workload, Placement placement, Pattern pattern, const char* name) {
     const Problem problem = make_problem(workload, pick.seed(), pattern);
-    const auto fault = Rig(backend, plan, binary, workload, placement).check(problem);
+    auto fault = Rig(backend, plan, binary, workload, placement).check(problem);
     if (!fault) return fault;
     return std::optional(text::format("on {} operands with m={}, offset {} and row gap {}, {}", name,
                                       product_of(workload).m, placement.offset, placement.row_gap, *fault));

@@ -1,9 +1,13 @@
 #include "tuner/measure/trial.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <list>
 
 #include "runtime/hash.h"
+#include "tasks/key.h"
+#include "text/format.h"
 #include "tuner/measure/rig.h"
 
 namespace qtune {
@@ -35,7 +39,22 @@ Seconds waiting_time(Backend& backend, Rig& rig) {
   return least;
 }
 
+/// Two problems, a rig's buffers, and the copies in which an output is poisoned and compared.
+const Workload& require_memory(const Workload& workload) {
+  const auto [m, n, k] = product_of(workload);
+  const std::int64_t residual_bytes = workload.epilogue.residual ? bytes_of(*workload.epilogue.residual) : 0;
+  const std::int64_t needed = 5 * (m * k + k * n) + (5 * bytes_of(workload.out) + 3 * residual_bytes) * m * n;
+  const std::int64_t present = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  if (needed <= present) return workload;
+  throw std::invalid_argument(text::format(
+      "checking {} takes {} GiB of memory, and the machine has {}; tune it with fewer rows, which serves any number",
+      key_of(workload), needed >> 30, present >> 30));
+}
+
 }  // namespace
+
+Exam::Exam(const Workload& workload, std::uint64_t seed)
+    : before(make_problem(require_memory(workload), 2 * seed)), after(make_problem(workload, 2 * seed + 1)) {}
 
 std::vector<Outcome> measure(Backend& backend, const Exam& exam, const std::vector<Kernel>& kernels,
                              const Effort& effort) {

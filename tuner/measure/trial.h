@@ -15,8 +15,8 @@ struct Kernel {
 
 /// A task's two problems. They are made once, since the reference costs more than a trial does.
 struct Exam {
-  Exam(const Workload& workload, std::uint64_t seed)
-      : before(make_problem(workload, 2 * seed)), after(make_problem(workload, 2 * seed + 1)) {}
+  /// Throws std::invalid_argument at once if checking a kernel would take more memory than the machine has.
+  Exam(const Workload& workload, std::uint64_t seed);
 
   Problem before;
   Problem after;

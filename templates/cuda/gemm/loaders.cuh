@@ -37,7 +37,7 @@ __device__ inline Chunk gather(const u8* from, int count) {
     u32 word = 0;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      if (first + i < count) word |= u32{from[first + i]} << (8 * i);
+      if (first + i < count) word |= u32{__ldg(from + first + i)} << (8 * i);
     }
     chunk = {{chunk.word[1], chunk.word[2], chunk.word[3], word}};
   }

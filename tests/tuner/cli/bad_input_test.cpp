@@ -17,7 +17,8 @@ TEST_F(BadInput, Models) {
   write_text_model(R"(<ir_version: 9, opset_import: ["" : 17]>
                       model (float[2, 4] x) => (float[2, 4] y) <float[4, 4] w> { y = MatMul(x, w) })",
                    at("float.onnx"));
-  expect_error({"run", "missing\n.onnx"}, 2, "missing\\x0a.onnx");
+  expect_error({"run", "missing.onnx"}, 2, "No such file");
+  expect_error({"run", "two\nlines.json"}, 2, "two\\x0alines.json");
   expect_error({"run", "cut.onnx"}, 2, "cut");
   expect_error({"run", "float.onnx"}, 2, "float");
   expect_error({"run", "model.onnx"}, 2, "--dim sequence=");
@@ -76,7 +77,7 @@ TEST_F(BadInput, NoUsableGpu) {
   environment["QTUNE_VIRTUAL_GPU_DRIVER"] = "11080";
   expect_error({"run", "--task", kSmallTask}, 1, "driver 525");
   environment["QTUNE_VIRTUAL_GPU_DRIVER"] = "12000";  // too old for this PTX, and it takes no cubin
-  expect_error({"run", "--task", kSmallTask}, 1, "update the driver");
+  EXPECT_THAT(tune({"run", "--task", kSmallTask}), testing::FieldsAre(1, "", HasSubstr("update the driver")));
   environment["QTUNE_VIRTUAL_GPU"] = "none";
   expect_error({"run", "--task", kSmallTask, "--target", "cuda"}, 1, "offers no GPU");
   EXPECT_FALSE(exists(at("qtune.db")));

@@ -48,14 +48,13 @@ TEST_P(GpuFault, CostsOneTrial) {
 using Faults = Shell;
 
 TEST_F(Faults, AFinalistThatCrashesIsFoundAndDropped) {
-  const json first = tune_json({"run", "--task", kSmallTask, "--trials", "2"})["tasks"][0];
-  environment["QTUNE_VIRTUAL_GPU_FAULT"] = "crash:2";  // the default, which the search will not run again
-  const json second = tune_json({"run", "--task", kSmallTask, "--trials", "3"})["tasks"][0];
-  EXPECT_GT(first["default_us"], 0);
-  EXPECT_EQ(second["default_us"], nullptr);
-  EXPECT_GT(second["best_us"], 0);
+  tune_json({"run", "--task", kSmallTask, "--trials", "1"});
+  environment["QTUNE_VIRTUAL_GPU_FAULT"] = "crash:3";  // after the probe and the new trial: the default, in the final
+  const json task = tune_json({"run", "--task", kSmallTask, "--trials", "2"})["tasks"][0];
   EXPECT_EQ(query("SELECT is_default FROM measurements WHERE kind = 'final' AND status = 'crash'"), 1);
-  EXPECT_EQ(second["failed"], 1);
+  EXPECT_EQ(task["failed"], 1);
+  EXPECT_EQ(task["default_us"], nullptr);
+  EXPECT_EQ(task["template"], "dense_dp4a");
 }
 
 TEST_F(Faults, ATaskOnWhichNothingRanFailsTheCommand) {

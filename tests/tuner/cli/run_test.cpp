@@ -23,6 +23,12 @@ TEST_F(Tune, ExtractsAndWritesATasksFileThatStandsForTheModel) {
               testing::AllOf(HasSubstr("2          80.0%"), HasSubstr("MatMul:scores: ")));
 }
 
+TEST_F(Tune, WritesThroughALink) {
+  fs::create_symlink("real.json", at("link.json"));
+  const json listed = tune_json({"extract", "--task", kSmallTask, "-o", "link.json"});
+  EXPECT_EQ(json::parse(read_file(at("real.json"))), listed);
+}
+
 class TuneOn : public Shell, public testing::WithParamInterface<std::string> {};
 
 INSTANTIATE_TEST_SUITE_P(Each, TuneOn, testing::Values("none", "t4", "a100", "h100"),
@@ -89,7 +95,7 @@ TEST_F(Tune, StaleRecordsAnswerAndAreTunedAgain) {
 }
 
 TEST_F(Tune, StopsWhenTheSpaceOrTheTimeIsUsedUp) {
-  EXPECT_EQ(tune_json({"run", "--task", "dense:m=1,n=1,k=1", "--strategy", "grid"})["tasks"][0]["trials"], 2);
+  EXPECT_EQ(tune_json({"run", "--task", "dense:m=1,n=1,k=1", "--strategy", "grid"})["tasks"][0]["trials"], 8);
   EXPECT_EQ(tune_json({"run", "--task", kSmallTask, "--time", "0.001s"})["tasks"][0]["trials"], 1);
 }
 
@@ -130,7 +136,7 @@ TEST_F(Tune, SelftestPassesAndCanFail) {
   environment["QTUNE_VIRTUAL_GPU"] = "a100";
   const json report = tune_json({"selftest", "--target", "cuda", "--arch", "sm_75", "--cases", "2"});
   EXPECT_EQ(report, json::parse(R"({"devices": ["Virtual A100/sm_75/108sm"], "passed": 4, "failures": []})"));
-  environment["QTUNE_VIRTUAL_GPU_FAULT"] = "flip_bit:6";
+  environment["QTUNE_VIRTUAL_GPU_FAULT"] = "flip_bit:2";
   EXPECT_EQ(tune_json({"selftest", "--cases", "1"}, 1)["failures"].size(), 1);
   expect_error({"selftest", "--arch", "sm_90"}, 2, "cannot run sm_90");
 }
