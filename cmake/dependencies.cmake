@@ -1,3 +1,4 @@
+set(THREADS_PREFER_PTHREAD_FLAG ON)  # or a package below sets it, and a second configure changes every command
 find_package(Threads REQUIRED)
 find_package(TBB CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
@@ -11,7 +12,6 @@ find_library(QTUNE_SQLITE_LIBRARY sqlite3 REQUIRED)
 
 # CUDA is headers only: the driver and NVRTC are opened at run time. FindCUDAToolkit is avoided because it mixes
 # a system toolkit's headers with the environment's libraries.
-find_path(QTUNE_CUDA_INCLUDE_DIR nvrtc.h PATH_SUFFIXES targets/x86_64-linux/include targets/sbsa-linux/include
-          NO_SYSTEM_ENVIRONMENT_PATH REQUIRED)
+find_path(QTUNE_CUDA_INCLUDE_DIR nvrtc.h PATH_SUFFIXES targets/x86_64-linux/include NO_SYSTEM_ENVIRONMENT_PATH REQUIRED)
 add_library(qtune_cuda_headers INTERFACE)
 target_include_directories(qtune_cuda_headers SYSTEM INTERFACE ${QTUNE_CUDA_INCLUDE_DIR})

@@ -1,5 +1,6 @@
 #include "tasks/tasks_file.h"
 
+#include <cmath>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
@@ -15,7 +16,7 @@ using Json = nlohmann::ordered_json;
 constexpr const char* kFormat = "qtune-tasks";
 constexpr std::uintmax_t kMaxFileBytes = 64 << 20;
 constexpr int kMaxDepth = 16;
-constexpr std::int64_t kMaxCount = 1'000'000'000;
+constexpr int kLargestNumber = 1'000'000'000;
 
 Json parse_json(std::istream& text) {
   const auto limit_depth = [](int depth, Json::parse_event_t, const Json&) {
@@ -25,28 +26,48 @@ Json parse_json(std::istream& text) {
   return Json::parse(text, limit_depth, /*allow_exceptions=*/true, /*ignore_comments=*/true);
 }
 
-Task read_task(const Json& entry) {
-  const auto key = entry.at("key").get<std::string>();
-  const Json count = entry.value("count", Json(1));
-  if (!count.is_number_integer() || count < 1 || count > kMaxCount) {
-    throw std::invalid_argument(
-        text::format("the count of {} is {}; give a whole number from 1 to {}", key, count.dump(), kMaxCount));
+/// Some programs write 2 as 2.0.
+std::int64_t whole_number(const Json& value, const std::string& name) {
+  const double number = value.is_number() ? value.get<double>() : 0;
+  if (number >= 1 && number <= kLargestNumber && number == std::floor(number)) return static_cast<std::int64_t>(number);
+  throw std::invalid_argument(
+      text::format("{} is {}; give a whole number from 1 to {}, without quotes", name, value.dump(), kLargestNumber));
+}
+
+/// Less the library's own code for it.
+std::string cause_of(const Json::exception& error) {
+  const std::string what = error.what();
+  return what.substr(what.find("] ") + 2);
+}
+
+void for_each_entry(const Json& list, std::string_view name, const auto& read) {
+  if (!list.is_array()) throw std::invalid_argument(text::format(R"("{}" is no list; put it in [ ])", name));
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    try {
+      read(list[i]);
+    } catch (const Json::exception& error) {
+      throw std::invalid_argument(
+          text::format("{}[{}]: {}; docs/workloads.md has its fields", name, i, cause_of(error)));
+    }
   }
-  return {parse_key(key), count.get<std::int64_t>(), entry.value("nodes", std::vector<std::string>{})};
 }
 
 TaskList read_tasks(const Json& file) {
   if (!file.is_object() || file.value("format", Json()) != kFormat) {
     throw std::invalid_argument(text::format(R"(it lacks "format": "{}"; write one with tune extract -o)", kFormat));
   }
-  const Json& version = file.at("version");
-  if (!version.is_number_integer() || version < 1 || version > kTasksFileVersion) {
-    throw std::invalid_argument(text::format("its version is {} and this build reads up to {}; upgrade qtune",
-                                             version.dump(), kTasksFileVersion));
+  if (const std::int64_t version = whole_number(file.at("version"), "its version"); version > kTasksFileVersion) {
+    throw std::invalid_argument(
+        text::format("its version is {} and this build reads up to {}; upgrade qtune", version, kTasksFileVersion));
   }
   TaskList list;
-  for (const Json& entry : file.at("tasks").get_ref<const Json::array_t&>()) list.add(read_task(entry));
-  for (const Json& entry : file.value("skipped", Json::array())) list.skip({entry.at("node"), entry.at("reason")});
+  for_each_entry(file.at("tasks"), "tasks", [&](const Json& entry) {
+    const std::string key = entry.at("key");
+    list.add({parse_key(key), whole_number(entry.value("count", Json(1)), "the count of " + key),
+              entry.value("nodes", std::vector<std::string>{})});
+  });
+  for_each_entry(file.value("skipped", Json::array()), "skipped",
+                 [&](const Json& entry) { list.skip({entry.at("node"), entry.at("reason")}); });
   if (list.tasks().empty()) throw std::invalid_argument(R"(it holds no task; add one to "tasks")");
   return list;
 }
@@ -75,9 +96,8 @@ TaskList read_tasks_file(const std::filesystem::path& path) {
     }
     return read_tasks(parse_json(text));
   } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    throw std::invalid_argument(text::format("tasks file '{}':{}; correct it, and save it as JSON in UTF-8",
-                                             path.string(), what.substr(what.find(']') + 1)));
+    throw std::invalid_argument(
+        text::format("tasks file '{}': {}; correct it, and save it as JSON in UTF-8", path.string(), cause_of(error)));
   } catch (const std::invalid_argument& error) {
     throw std::invalid_argument(text::format("tasks file '{}': {}", path.string(), error.what()));
   }

@@ -7,9 +7,7 @@ fail() {
 }
 
 download_micromamba() {
-  local platform=linux-64
-  [ "$(uname -m)" != aarch64 ] || platform=linux-aarch64
-  local url=${QTUNE_MICROMAMBA_URL:-https://github.com/mamba-org/micromamba-releases/releases/latest/download/micromamba-$platform}
+  local url=${QTUNE_MICROMAMBA_URL:-https://github.com/mamba-org/micromamba-releases/releases/latest/download/micromamba-linux-64}
   local download=(curl --fail --silent --show-error --location --output "$1.part" "$url")
   command -v curl >/dev/null || download=(wget --quiet --output-document "$1.part" "$url")
   echo "dev: found no micromamba, mamba or conda; downloading $url" >&2
@@ -36,6 +34,7 @@ ensure_environment() {
   local folder=$PWD/$2 stamp
   stamp=$(echo "$folder" && cat "$1")
   if [ "$(cat "$folder/qtune-stamp" 2>/dev/null)" = "$stamp" ]; then return; fi
+  [ "$(uname -sm)" = "Linux x86_64" ] || fail "qtune builds on Linux x86_64, and this is $(uname -sm)"
   [[ $folder != *[[:space:]]* ]] || fail "conda's compiler cannot work under '$PWD'; move it to a path without spaces"
   find_installer
   echo "dev: installing $1 into $2" >&2

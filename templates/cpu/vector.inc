@@ -54,8 +54,6 @@ inline void store_lanes(void* to, const Vector<T>& vector, s64 count) {
 inline Vector<f32> fma(Vector<f32> a, Vector<f32> b, Vector<f32> c) {
 #if defined(__FMA__)
   asm("vfmadd231ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
-#elif defined(__ARM_FEATURE_FMA)
-  for (int i = 0; i < kLanes; ++i) c[i] = __builtin_fmaf(a[i], b[i], c[i]);
 #else
   // fmaf would be a call into libm. The product is exact as a double; rounding the sum to odd makes the second
   // rounding, to float, the only one that counts.

@@ -35,7 +35,7 @@ TEST(TasksFile, Version1OpensWhole) {
 TEST(TasksFile, TakesWhatEditorsSaveAndMergesEqualWorkloads) {
   const TaskList list =
       read_text("\xef\xbb\xbf// mine\r\n" +
-                with_tasks(R"([{"key": "dense:m=1,n=2,k=3"}, {"key": "dense:k=3,n=2,m=1", "count": 4}])"));
+                with_tasks(R"([{"key": "dense:m=1,n=2,k=3"}, {"key": "dense:k=3,n=2,m=1", "count": 4.0}])"));
   EXPECT_THAT(list.tasks(), ElementsAre(Task{{.shape = Dense{1, 2, 3}}, 5}));
 }
 
@@ -45,7 +45,9 @@ TEST(TasksFile, NamesWhatIsWrong) {
            {"[]", "qtune-tasks"},
            {R"({"format": "qtune-tasks", "version": 2, "tasks": []})", "upgrade qtune"},
            {with_tasks("[]"), "no task"},
-           {with_tasks("[{}]"), "'key' not found"},
+           {with_tasks("[{}]"), "tasks[0]: key 'key' not found"},
+           {with_tasks("{}"), "no list"},
+           {R"({"format": "qtune-tasks", "version": "1", "tasks": []})", "without quotes"},
            {with_tasks(R"([{"key": "dense:m=1"}])"), "task key 'dense:m=1'"},
            {with_tasks(R"([{"key": "dense:m=1,n=1,k=1", "count": 1.5}])"), "whole number"},
            {with_tasks(R"([{"key": "dense:m=1,n=1,k=1", "count": 0}])"), "whole number"},

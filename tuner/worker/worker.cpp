@@ -47,11 +47,11 @@ void Worker::restart() {
   }
 }
 
-Reply Worker::measure(const protocol::Prepare& work, bool is_final, bool& failed_in_compiling) {
+Worker::Result Worker::measure(const protocol::Prepare& work, bool is_final) {
   const Seconds time_for_reference(static_cast<double>(macs(work.workload)) / kSlowestReferenceMacsPerSecond);
   Reply reply = throw_if_error(process_->ask(work, kTimeToCompile + time_for_reference));
-  failed_in_compiling = std::holds_alternative<Failure>(reply);
-  if (!failed_in_compiling) {
+  const bool prepared = std::holds_alternative<Outcomes>(reply);
+  if (prepared) {
     const Seconds timeout = options_.timeout * work.now.size() + (is_final ? 2 * kFinalEffort.limit : Seconds(0));
     reply = throw_if_error(process_->ask(protocol::Measure{is_final}, timeout));
   }
@@ -59,20 +59,19 @@ Reply Worker::measure(const protocol::Prepare& work, bool is_final, bool& failed
   // kernel may have written anywhere.
   const auto* const outcomes = std::get_if<Outcomes>(&reply);
   if (outcomes == nullptr || std::ranges::any_of(outcomes->each, is_wrong)) restart();
-  return reply;
+  return {reply, prepared};
 }
 
 Outcome Worker::run_trial(const Workload& workload, std::span<const Schedule> batch) {
   for (int attempt = 1;; ++attempt) {
     protocol::Prepare work{workload, options_.seed, {batch.front()}};
     if (trials_without_lookahead_ == 0) work.soon.assign(batch.begin() + 1, batch.end());
-    bool failed_in_compiling = false;
-    const Reply reply = measure(work, /*is_final=*/false, failed_in_compiling);
+    const auto [reply, prepared] = measure(work, /*is_final=*/false);
     const auto* const failure = std::get_if<Failure>(&reply);
     Outcome outcome = failure != nullptr ? failure->outcome : std::get<Outcomes>(reply).each.at(0);
 
     // A compiler that crashed or hung may have been at a later candidate. Going through the batch one by one tells.
-    const bool in_doubt = failed_in_compiling && !work.soon.empty();
+    const bool in_doubt = !prepared && !work.soon.empty();
     if (in_doubt) trials_without_lookahead_ = batch.size();
     if (attempt < kMostAttempts && (in_doubt || may_pass(outcome.status))) continue;
     if (trials_without_lookahead_ > 0) --trials_without_lookahead_;
@@ -83,8 +82,7 @@ Outcome Worker::run_trial(const Workload& workload, std::span<const Schedule> ba
 
 std::optional<std::vector<Outcome>> Worker::run_final(const Workload& workload,
                                                       const std::vector<Schedule>& finalists) {
-  bool failed_in_compiling = false;
-  const Reply reply = measure({workload, options_.seed, finalists}, /*is_final=*/true, failed_in_compiling);
+  const Reply reply = measure({workload, options_.seed, finalists}, /*is_final=*/true).reply;
   const auto* const outcomes = std::get_if<Outcomes>(&reply);
   return outcomes != nullptr ? std::optional(outcomes->each) : std::nullopt;
 }

@@ -35,8 +35,13 @@ class Worker {
   protocol::Hello start();
   void restart();
 
+  struct Result {
+    protocol::Reply reply;  // Outcomes or a Failure
+    bool prepared;          // if not, it failed while compiling
+  };
+
   /// After a Failure or a wrong result, the process has been replaced.
-  protocol::Reply measure(const protocol::Prepare& work, bool is_final, bool& failed_in_compiling);
+  Result measure(const protocol::Prepare& work, bool is_final);
 
   WorkerOptions options_;
   std::optional<WorkerProcess> process_;
