@@ -18,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 using Command = std::vector<std::string>;
 
-constexpr const char* kRemedy = "install GCC 11 or Clang 14 or later, or set CXX to one";
+constexpr const char* kRemedy = "install GCC 12 or Clang 14 or later, or set CXX to one";
 
 Command words_of(const std::string& text) {
   Command words;
