@@ -7,6 +7,6 @@ target_link_libraries(check_agreement PRIVATE qtune_agreement)
 qtune_add_test(onnx_test
                SOURCES epilogue_test.cpp example_test.cpp files_test.cpp fixture.cpp forms_test.cpp shapes_test.cpp
                        skipped_test.cpp
-               LIBRARIES qtune_agreement qtune_text_model reproc++)
+               LIBRARIES qtune_agreement qtune_runtime qtune_text_model reproc++)
 target_compile_definitions(onnx_test PRIVATE QTUNE_MAKE_EXAMPLE_MODEL="$<TARGET_FILE:make_example_model>")
 add_dependencies(onnx_test make_example_model)

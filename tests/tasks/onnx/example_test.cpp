@@ -1,8 +1,7 @@
 // examples/make_model.cpp, run as a user runs it.
-#include <fstream>
 #include <reproc++/run.hpp>
-#include <sstream>
 
+#include "runtime/files.h"
 #include "tests/tasks/onnx/fixture.h"
 
 namespace qtune {
@@ -16,12 +15,6 @@ int make_example_model(const std::filesystem::path& path) {
   reproc::options options;
   options.redirect.discard = true;
   return reproc::run(std::vector<std::string>{QTUNE_MAKE_EXAMPLE_MODEL, path}, options).first;
-}
-
-std::string contents_of(const std::filesystem::path& path) {
-  std::ostringstream bytes;
-  bytes << std::ifstream(path, std::ios::binary).rdbuf();
-  return bytes.str();
 }
 
 TEST_F(Example, HasFourTasksThatAgreeWithOnnxRuntime) {
@@ -42,7 +35,7 @@ TEST_F(Example, HasFourTasksThatAgreeWithOnnxRuntime) {
 TEST_F(Example, IsTheSameEachTime) {
   ASSERT_EQ(make_example_model(folder() / "first.onnx"), 0);
   ASSERT_EQ(make_example_model(folder() / "second.onnx"), 0);
-  EXPECT_TRUE(contents_of(folder() / "first.onnx") == contents_of(folder() / "second.onnx"));
+  EXPECT_TRUE(read_file(folder() / "first.onnx") == read_file(folder() / "second.onnx"));
 }
 
 TEST_F(Example, FailsWhereItCannotWrite) { EXPECT_EQ(make_example_model(folder() / "absent" / "example.onnx"), 1); }

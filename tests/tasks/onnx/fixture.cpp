@@ -1,6 +1,5 @@
 #include "tests/tasks/onnx/fixture.h"
 
-#include <cstdlib>
 #include <stdexcept>
 
 #include "examples/text_model.h"
@@ -10,24 +9,16 @@
 
 namespace qtune {
 
-void ModelTest::SetUp() {
-  testing::internal::CaptureStderr();
-  std::string pattern = std::filesystem::temp_directory_path() / "qtune-onnx-XXXXXX";
-  ASSERT_NE(mkdtemp(pattern.data()), nullptr);
-  folder_ = pattern;
-}
+void ModelTest::SetUp() { testing::internal::CaptureStderr(); }
 
-void ModelTest::TearDown() {
-  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
-  if (!folder_.empty()) std::filesystem::remove_all(folder_);
-}
+void ModelTest::TearDown() { EXPECT_EQ(testing::internal::GetCapturedStderr(), ""); }
 
 std::filesystem::path ModelTest::write(const ModelText& text) const {
   constexpr std::string_view kConstants =
       "float a_step = {0.02}, float y_step = {0.01}, float w_scale, float[6] ws_scale, float[6] bias, "
       "int32[6] int_bias, int8[32, 6] w, int8[6, 32] w_nk, int8 s0 = {0}, int8 s5 = {5}, uint8 u0 = {0}, "
       "uint8 u120 = {120}";
-  const std::filesystem::path path = folder_ / "model.onnx";
+  const std::filesystem::path path = folder() / "model.onnx";
   write_text_model(text::format(R"(<ir_version: 10, opset_import: ["" : {}, "com.microsoft" : 1, "custom" : 1]>
                                   test ({}) => ({}) <{}{}{}> {{ {} }} {})",
                                 text.opset, text.inputs, text.outputs, kConstants, text.constants.empty() ? "" : ", ",
@@ -61,7 +52,7 @@ std::string ModelTest::refusal(const std::filesystem::path& model, const ShapeOp
   } catch (const std::invalid_argument& error) {
     std::string message = error.what();
     EXPECT_EQ(message.find('\n'), std::string::npos) << message;
-    const std::string prefix = folder_.string() + "/";
+    const std::string prefix = folder().string() + "/";
     const std::size_t at = message.find(prefix);
     return at == std::string::npos ? message : message.erase(at, prefix.size());
   }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/files.h"
 #include "tasks/onnx/extract.h"
 
 namespace qtune {
@@ -29,7 +30,7 @@ class ModelTest : public testing::Test {
   void SetUp() override;
   void TearDown() override;
 
-  const std::filesystem::path& folder() const { return folder_; }
+  const std::filesystem::path& folder() const { return folder_.path(); }
 
   /// Writes model.onnx in the folder.
   std::filesystem::path write(const ModelText& text) const;
@@ -44,7 +45,7 @@ class ModelTest : public testing::Test {
   std::string refusal(const std::filesystem::path& model, const ShapeOptions& shapes = {}) const;
 
  private:
-  std::filesystem::path folder_;
+  TemporaryFolder folder_;
 };
 
 /// "2 dense:m=..." for each task.

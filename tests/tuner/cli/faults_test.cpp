@@ -65,11 +65,11 @@ TEST_F(Faults, ATaskOnWhichNothingRanFailsTheCommand) {
 
 class CompilerFault : public Shell {
  protected:
-  /// Tunes on the CPU with a compiler that does `mischief` to each config with unroll=4. Exactly those must fail.
+  /// Tunes on the CPU with a compiler that does `mischief` to each config with prefetch=0. Exactly those must fail.
   void expect_blamed(const std::string& mischief, const std::string& status) {
     write_script(at("c++"),
                  "for word; do case $word in *.cpp) source=$word;; esac; done\n"
-                 "if grep -qs 'kUnroll = 4' \"$source\"; then " +
+                 "if grep -qs 'kPrefetch = 0' \"$source\"; then " +
                      mischief +
                      "; fi\n"
                      "exec " QTUNE_COMPILER " \"$@\"");
@@ -77,9 +77,9 @@ class CompilerFault : public Shell {
     environment["QTUNE_CACHE_MB"] = "0";
     EXPECT_EQ(tune_json({"run", "--task", kSmallTask, "--target", "cpu", "--trials", "8"})["tasks"][0]["trials"], 8);
     EXPECT_GT(query("SELECT count(*) FROM measurements WHERE status = '" + status + "'"), 0);
-    EXPECT_EQ(
-        query("SELECT count(*) FROM measurements WHERE status != iif(config ->> 'unroll' = 4, '" + status + "', 'ok')"),
-        0);
+    EXPECT_EQ(query("SELECT count(*) FROM measurements WHERE status != iif(config ->> 'prefetch' = 0, '" + status +
+                    "', 'ok')"),
+              0);
   }
 };
 

@@ -35,11 +35,7 @@ Widened widen(Words words) {
 }
 
 Words dot_pairs(Words a, Words b) {
-#ifdef __SSE2__
   return __builtin_ia32_pmaddwd128(std::bit_cast<Halves>(a), std::bit_cast<Halves>(b));
-#else
-  return (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
-#endif
 }
 
 Words dot(const Widened& a, const Widened& b) { return dot_pairs(a.even, b.even) + dot_pairs(a.odd, b.odd); }
