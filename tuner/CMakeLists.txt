@@ -7,7 +7,7 @@ target_link_libraries(qtune_measure PUBLIC qtune_db qtune_strategies PRIVATE TBB
 add_library(qtune_tuner STATIC
   competition.cpp interrupt.cpp task_tuner.cpp tuner.cpp
   worker/protocol.cpp worker/serve.cpp worker/worker.cpp worker/worker_process.cpp)
-target_link_libraries(qtune_tuner PUBLIC qtune_measure PRIVATE nlohmann_json::nlohmann_json reproc++)
+target_link_libraries(qtune_tuner PUBLIC qtune_measure reproc++ PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(qtune_tuner PUBLIC QTUNE_VERSION="${PROJECT_VERSION}")
 
 add_executable(tune

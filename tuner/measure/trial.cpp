@@ -40,12 +40,12 @@ Seconds waiting_time(Backend& backend, Rig& rig) {
 }
 
 /// Two problems, a rig's buffers, and the copies in which an output is poisoned and compared.
-const Workload& require_memory(const Workload& workload) {
+void require_memory(const Workload& workload) {
   const auto [m, n, k] = product_of(workload);
   const std::int64_t residual_bytes = workload.epilogue.residual ? bytes_of(*workload.epilogue.residual) : 0;
   const std::int64_t needed = 5 * (m * k + k * n) + (5 * bytes_of(workload.out) + 3 * residual_bytes) * m * n;
   const std::int64_t present = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  if (needed <= present) return workload;
+  if (needed <= present) return;
   throw std::invalid_argument(text::format(
       "checking {} takes {} GiB of memory, and the machine has {}; tune it with fewer rows, which serves any number",
       key_of(workload), needed >> 30, present >> 30));
@@ -53,8 +53,11 @@ const Workload& require_memory(const Workload& workload) {
 
 }  // namespace
 
-Exam::Exam(const Workload& workload, std::uint64_t seed)
-    : before(make_problem(require_memory(workload), 2 * seed)), after(make_problem(workload, 2 * seed + 1)) {}
+Exam::Exam(const Workload& workload, std::uint64_t seed) {
+  require_memory(workload);
+  before = make_problem(workload, 2 * seed);
+  after = make_problem(workload, 2 * seed + 1);
+}
 
 std::vector<Outcome> measure(Backend& backend, const Exam& exam, const std::vector<Kernel>& kernels,
                              const Effort& effort) {

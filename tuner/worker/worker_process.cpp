@@ -3,7 +3,6 @@
 #include <array>
 #include <csignal>
 #include <cstring>
-#include <reproc++/reproc.hpp>
 #include <stdexcept>
 
 #include "text/format.h"
@@ -18,11 +17,11 @@ constexpr int kSignalled = 128;  // reproc adds it to a fatal signal's number, a
 
 }  // namespace
 
-WorkerProcess::WorkerProcess(const std::vector<std::string>& command) : process_(std::make_unique<reproc::process>()) {
+WorkerProcess::WorkerProcess(const std::vector<std::string>& command) {
   std::signal(SIGPIPE, SIG_IGN);  // writing to a dead worker must not end the tuner
   reproc::options options;
   options.redirect.err.type = reproc::redirect::parent;
-  if (const std::error_code error = process_->start(command, options)) {
+  if (const std::error_code error = process_.start(command, options)) {
     throw std::runtime_error(
         text::format("cannot start the worker '{}' ({}); check that it is there, and the limits on "
                      "processes and open files",
@@ -31,32 +30,33 @@ WorkerProcess::WorkerProcess(const std::vector<std::string>& command) : process_
 }
 
 WorkerProcess::~WorkerProcess() {
-  process_->close(reproc::stream::in);
-  if (process_->wait(kTimeToExit).second) kill();
+  const std::error_code stays_open = process_.close(reproc::stream::in);
+  if (process_.wait(stays_open ? reproc::milliseconds(0) : kTimeToExit).second) kill();
 }
 
 /// Only for a worker that has not been waited for: until then its id is no other process's.
 void WorkerProcess::kill() {
-  ::kill(-process_->pid().first, SIGKILL);
-  process_->kill();
-  process_->wait(reproc::infinite);
+  const int id = process_.pid().first;
+  ::kill(-id, SIGKILL);  // its compilers too, once it has made its group
+  ::kill(id, SIGKILL);
+  process_.wait(reproc::infinite);
 }
 
 protocol::Reply WorkerProcess::ask(const protocol::Request& request, Seconds timeout) {
   const std::string line = protocol::encode(request);
   for (std::string_view rest = line; !rest.empty();) {
-    const auto [written, error] = process_->write(reinterpret_cast<const std::uint8_t*>(rest.data()), rest.size());
+    const auto [written, error] = process_.write(reinterpret_cast<const std::uint8_t*>(rest.data()), rest.size());
     if (error) break;  // it has died, and reading will tell
     rest.remove_prefix(written);
   }
 
   const auto deadline = std::chrono::steady_clock::now() + timeout;
   while (unread_.find('\n') == std::string::npos) {
-    const auto [events, poll_error] = process_->poll(reproc::event::out, kPollPeriod);
+    const auto [events, poll_error] = process_.poll(reproc::event::out, kPollPeriod);
     throw_if_interrupted();
     if (events != 0) {
       std::array<std::uint8_t, 4096> buffer{};
-      const auto [count, error] = process_->read(reproc::stream::out, buffer.data(), buffer.size());
+      const auto [count, error] = process_.read(reproc::stream::out, buffer.data(), buffer.size());
       if (error) return cause_of_death();
       unread_.append(buffer.begin(), buffer.begin() + count);
     } else if (std::chrono::steady_clock::now() > deadline) {
@@ -71,7 +71,7 @@ protocol::Reply WorkerProcess::ask(const protocol::Request& request, Seconds tim
 }
 
 protocol::Failure WorkerProcess::cause_of_death() {
-  const auto [status, error] = process_->wait(kTimeToExit);
+  const auto [status, error] = process_.wait(kTimeToExit);
   if (error || status <= kSignalled) {
     return {{.status = Status::crash, .message = text::format("the worker ended with status {}", status)}};
   }

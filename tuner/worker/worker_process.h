@@ -1,15 +1,11 @@
 #pragma once
 
-#include <memory>
+#include <reproc++/reproc.hpp>
 #include <string>
 #include <vector>
 
 #include "tuner/measure/timing.h"
 #include "tuner/worker/protocol.h"
-
-namespace reproc {
-class process;
-}
 
 namespace qtune {
 
@@ -32,7 +28,7 @@ class WorkerProcess {
   protocol::Failure cause_of_death();
   void kill();
 
-  std::unique_ptr<reproc::process> process_;
+  reproc::process process_;
   std::string unread_;
 };
 
