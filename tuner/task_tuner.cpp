@@ -82,8 +82,9 @@ std::vector<Measurement> TaskTuner::hold_final() {
   const auto is_decided = [&](const Measurement& row) {
     return row.ok() && row.in_final() && row.created_at_us == fresh.back().created_at_us;
   };
+  if (std::ranges::any_of(fresh, is_decided)) return {};
   std::vector<Schedule> entrants = finalists();
-  if (entrants.empty() || std::ranges::any_of(fresh, is_decided)) return {};
+  if (entrants.empty()) return {};
 
   std::vector<Measurement> rows;
   auto outcomes = worker_.run_final(task_.workload, entrants);
@@ -96,8 +97,9 @@ std::vector<Measurement> TaskTuner::hold_final() {
     });
     if (!entrants.empty()) outcomes = worker_.run_final(task_.workload, entrants);
   }
-  for (std::size_t i = 0; outcomes && i < entrants.size(); ++i)
+  for (std::size_t i = 0; outcomes && i < entrants.size(); ++i) {
     rows.push_back(measurement_of(entrants[i], outcomes->at(i)));
+  }
   history_.add_final(run_, task_.workload, rows);
   std::erase_if(rows, [](const Measurement& row) { return row.ok(); });
   return rows;
