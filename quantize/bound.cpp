@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "quantize/fidelity.h"
-
 namespace qtune::quantize {
 namespace {
 
@@ -13,47 +11,41 @@ constexpr double kTightest = 0.04;
 
 constexpr double kLeastSpread = 0.1;  // a few samples of one number may have none
 constexpr double kMostFlips = 0.015;
+constexpr double kMostEmphasis = 4;
 constexpr std::size_t kMostSamples = 128;
 
-struct Output {
-  Fidelity itself;
-  std::vector<double> margins;  // of a classifier: between each row's two best
-
-  void add(Array values) {
-    itself.add(values, values);
-    if (values.element != Element::f32 || values.shape.size() != 2 || values.shape[1] < 2) return;
-    for (std::span<float> rest = floats(values); !rest.empty(); rest = rest.subspan(values.shape[1])) {
-      std::partial_sort(rest.begin(), rest.begin() + 2, rest.begin() + values.shape[1], std::greater());
-      margins.push_back(rest[0] - rest[1]);
-    }
-  }
-
-  /// The share of rows whose two best would change places, with that much normal noise on each.
-  double flips(double noise) const {
-    double sum = 0;
-    for (const double margin : margins)
-      sum += std::erfc(margin / (2 * noise)) / 2 / static_cast<double>(margins.size());
-    return sum;
-  }
-
-  double bound() const {
-    const double spread = std::max(itself.spread(), kLeastSpread);
-    double share = kLoosest;
-    while (share > kTightest && flips(share * spread * itself.magnitude()) > kMostFlips) share *= 0.98;
-    return std::max(share, kTightest) * spread;
-  }
-};
+/// The share of rows whose two best would change places, with that much normal noise on each.
+double flips(const std::vector<double>& margins, double noise) {
+  double sum = 0;
+  for (const double margin : margins) sum += std::erfc(margin / (2 * noise)) / 2 / static_cast<double>(margins.size());
+  return sum;
+}
 
 }  // namespace
 
-double default_bound(const Model& model, const Samples& samples, const Context& context) {
-  std::map<std::size_t, Output> outputs;
+DefaultBound::DefaultBound(const Model& model, const Samples& samples, const Context& context) {
   observe(model, model.skeleton, samples.spread(kMostSamples).first, model.outputs, "choosing --max-error", context,
-          [&](std::vector<Array>& values) {
-            for (const std::size_t i : numeric_outputs(values)) outputs[i].add(std::move(values[i]));
+          [&](const std::vector<Array>& values) {
+            for (const std::size_t i : numeric_outputs(values)) {
+              const Array scores = as_floats(values[i]);
+              outputs_[i].itself.add(scores, scores);
+              for (const auto& [best, second] : rivals_of(values[i]))
+                outputs_[i].margins.push_back(floats(scores)[best] - floats(scores)[second]);
+            }
           });
+}
+
+double DefaultBound::operator()(double emphasis) const {
+  emphasis = std::clamp(emphasis, 1.0, kMostEmphasis);
+  const double tightest = kTightest / emphasis;
   double least = HUGE_VAL;
-  for (const auto& [position, output] : outputs) least = std::min(least, output.bound());
+  for (const auto& [position, output] : outputs_) {
+    const double spread = std::max(output.itself.spread(), kLeastSpread);
+    const double noise = emphasis * spread * output.itself.magnitude();
+    double share = kLoosest;
+    while (share > tightest && flips(output.margins, share * noise) > kMostFlips) share *= 0.98;
+    least = std::min(least, std::max(share, tightest) * spread);
+  }
   return least;
 }
 

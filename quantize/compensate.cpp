@@ -129,6 +129,10 @@ class Convolution {
 
 }  // namespace
 
+bool is_compensated(const Graph& graph, const Node& node) {
+  return node.op == "Conv" && has_weights(graph, node) && graph.sole_consumer(node.input(1));
+}
+
 std::map<std::string, QuantizedWeights> compensated_weights(const Model& model, const Survey& survey,
                                                             const Samples& samples, const WeightRule& rule,
                                                             const Context& context) {
@@ -138,7 +142,7 @@ std::map<std::string, QuantizedWeights> compensated_weights(const Model& model, 
   std::map<std::string, QuantizedWeights> results;
   for (const NodeId id : survey.sites) {
     const Node& node = survey.graph.nodes[id];
-    if (node.op != "Conv" || !has_weights(survey.graph, node) || !survey.graph.sole_consumer(node.input(1))) continue;
+    if (!is_compensated(survey.graph, node)) continue;
     convolutions.emplace_back(node, model.weights.at(node.input(1)));
     inputs.push_back(node.input(0));
     names.push_back(node.input(1));

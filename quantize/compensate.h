@@ -7,6 +7,9 @@
 
 namespace qtune::quantize {
 
+/// Whether compensated_weights rounds the weights of that site.
+bool is_compensated(const Graph& graph, const Node& node);
+
 /// By the weights' names, for each Conv that alone reads its weights. The scales are those of quantize_weights().
 std::map<std::string, QuantizedWeights> compensated_weights(const Model& model, const Survey& survey,
                                                             const Samples& samples, const WeightRule& rule,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <stdexcept>
 
 namespace qtune::quantize {
@@ -19,6 +20,9 @@ void Fidelity::add(const Array& expected, const Array& actual) {
   rows_ += std::ssize(classes);
   if (!is_comparable) return void(difference_ = HUGE_VAL);
   for (std::size_t row = 0; const std::int64_t chosen : classes_of(ours)) agreeing_ += chosen == classes[row++] ? 1 : 0;
+  for (const auto& [best, second] : rivals_of(expected))
+    margins_ +=
+        std::pow((floats(ours)[best] - floats(ours)[second]) - (floats(theirs)[best] - floats(theirs)[second]), 2);
 }
 
 double Fidelity::error() const { return difference_ == 0 ? 0 : std::sqrt(difference_ / expected_); }
@@ -31,6 +35,11 @@ double Fidelity::cosine() const {
 
 double Fidelity::spread() const {
   return expected_ == 0 ? 1 : std::sqrt(std::max(0.0, 1 - sum_ * sum_ / count_ / expected_));
+}
+
+double Fidelity::emphasis() const {
+  if (margins_ == 0 || !std::isfinite(margins_ + difference_)) return 1;
+  return std::sqrt(margins_ / static_cast<double>(rows_) / (2 * difference_ / count_));
 }
 
 std::optional<double> Fidelity::top1_agreement() const {
@@ -48,6 +57,19 @@ std::vector<std::int64_t> classes_of(const Array& scores) {
     for (std::int64_t c = 1; c < axes.count; ++c) best = first[c * axes.inner] > first[best * axes.inner] ? c : best;
   }
   return classes;
+}
+
+std::vector<std::pair<std::size_t, std::size_t>> rivals_of(const Array& scores) {
+  if (scores.element != Element::f32 || scores.shape.size() != 2 || scores.shape[1] < 2) return {};
+  const std::span<const float> values = floats(scores);
+  std::vector<std::pair<std::size_t, std::size_t>> rivals;
+  std::vector<std::size_t> row(scores.shape[1]);
+  for (std::size_t first = 0; first < values.size(); first += row.size()) {
+    std::iota(row.begin(), row.end(), first);
+    std::ranges::partial_sort(row, row.begin() + 2, std::greater(), [&](std::size_t at) { return values[at]; });
+    rivals.emplace_back(row[0], row[1]);
+  }
+  return rivals;
 }
 
 std::vector<std::size_t> numeric_outputs(const std::vector<Array>& outputs) {

@@ -35,15 +35,19 @@ Guard::Errors Guard::measure(const Skeleton& skeleton, const std::vector<std::si
     }
     if (!stage.empty()) context_.progress(stage, errors.by_sample.size(), positions.size());
   }
-  for (const auto& [output, fidelity] : fidelities) errors.overall = std::max(errors.overall, fidelity.error());
+  for (const auto& [output, fidelity] : fidelities) {
+    errors.overall = std::max(errors.overall, fidelity.error());
+    errors.emphasis = std::max(errors.emphasis, fidelity.emphasis());
+  }
   return errors;
 }
 
-Guard::Verdict Guard::enforce(const Sites& sites, double bound, const Writer& write) const {
+Guard::Verdict Guard::enforce(const Sites& sites, const Bound& bound_for, const Writer& write) const {
   std::vector<std::size_t> all(samples_.size());
   std::iota(all.begin(), all.end(), 0);
   const Errors first = measure(write(sites), all, "checking");
-  if (first.overall <= bound || sites.size() == 1) return {first.overall, first.overall};
+  const double bound = bound_for(first.emphasis);
+  if (first.overall <= bound || sites.size() == 1) return {bound, first.overall, first.overall};
 
   // Each site alone, on the samples that suffered most.
   std::vector<std::size_t> worst = all;
@@ -73,7 +77,7 @@ Guard::Verdict Guard::enforce(const Sites& sites, double bound, const Writer& wr
     there <= bound ? void(std::tie(enough, error) = std::pair(middle, there)) : void(too_few = middle);
   }
   harms.resize(enough);
-  return {first.overall, error, harms};
+  return {bound, first.overall, error, harms};
 }
 
 }  // namespace qtune::quantize

@@ -16,19 +16,24 @@ class Guard {
 
   using Writer = std::function<Skeleton(const Sites&)>;
 
+  /// The error to allow, given the Fidelity::emphasis of the model with every site in int8.
+  using Bound = std::function<double(double emphasis)>;
+
   struct Verdict {
+    double bound;
     double first_error;                                 // with every site in int8
     double error;                                       // of the worst output
     std::vector<std::pair<NodeId, double>> left_float;  // with the error that each gives alone; the most harmful first
   };
 
-  /// Leaves in float as few of the most harmful sites as brings the error within `bound`. If nothing short of all of
+  /// Leaves in float as few of the most harmful sites as brings the error within the bound. If nothing short of all of
   /// them does, one stays in int8 and the error is past the bound.
-  Verdict enforce(const Sites& sites, double bound, const Writer& write) const;
+  Verdict enforce(const Sites& sites, const Bound& bound_for, const Writer& write) const;
 
  private:
   struct Errors {
     double overall = 0;
+    double emphasis = 0;
     std::vector<double> by_sample;  // squared and absolute
   };
 

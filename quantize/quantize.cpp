@@ -94,7 +94,8 @@ Result quantize(Model& model, const Options& options, const Context& context) {
   const std::map<NodeId, double> all_macs = keep_matched(model, found, write(found.sites), all[0]);
   require_sites(model, found);
 
-  const double bound = options.max_error ? *options.max_error : default_bound(model, all, context);
+  const Guard::Bound bound =
+      options.max_error ? Guard::Bound([&](double) { return *options.max_error; }) : DefaultBound(model, all, context);
   const Guard::Verdict verdict = guard.enforce(found.sites, bound, write);
   for (const auto& [id, error] : verdict.left_float) {
     found.sites.erase(id);
@@ -105,7 +106,7 @@ Result quantize(Model& model, const Options& options, const Context& context) {
   for (const auto& [id, count] : all_macs) total += count, in_int8 += found.sites.contains(id) ? count : 0;
   result.int8_share = in_int8 / total;
   result.check = {is_dynamic ? 0 : calibrating.size(), is_dynamic || rest.size() > 0 ? guard.samples() : 0,
-                  verdict.first_error, verdict.error, bound};
+                  verdict.first_error, verdict.error, verdict.bound};
   conclude(result, found, write);
   return result;
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "quantize/compensate.h"
+#include "quantize/folding.h"
 #include "quantize/smoothing_factors.h"
 #include "tasks/onnx/editor.h"
 
@@ -12,87 +14,72 @@ namespace {
 constexpr double kWorthFolding = 0.9;
 constexpr double kWorthAMul = 0.7;
 
-/// The sites that read one activation's channels.
-struct Group {
+/// A tensor, and the sites that read its channels.
+struct Activation {
   std::string tensor;
   bool is_image;  // its channels are its second axis, and else its last
   std::vector<NodeId> readers;
   ChannelStatistics statistics;
+};
+
+/// Activations that share their factors.
+struct Group {
+  std::vector<const Activation*> members;
+  std::vector<Input> constants;  // that take the factors. Without any, its one member needs a Mul.
+  Stream stream;                 // of images
   Smoothing smoothing;
 };
 
-using Input = std::pair<NodeId, std::size_t>;
-
-std::vector<Group> groups_of(const Survey& survey) {
+std::vector<Activation> activations_of(const Survey& survey) {
   std::map<std::pair<std::string, bool>, std::vector<NodeId>> readers;
   for (const NodeId id : survey.sites) {
     const Node& node = survey.graph.nodes[id];
     if (has_weights(survey.graph, node) && node.attribute("transA", 0) == 0)
       readers[{node.input(0), is_convolution(node)}].push_back(id);
   }
+  std::vector<Activation> activations;
+  activations.reserve(readers.size());
+  for (const auto& [key, nodes] : readers) activations.push_back({key.first, key.second, nodes});
+  return activations;
+}
+
+/// An image's factors go into weights or nowhere, as a Mul would part two convolutions.
+std::vector<Group> groups_of(const Survey& survey, const std::vector<Activation>& activations, bool into_weights) {
   std::vector<Group> groups;
-  groups.reserve(readers.size());
-  for (const auto& [key, nodes] : readers) groups.push_back({key.first, key.second, nodes});
+  std::map<std::string, std::size_t> positions;  // of the group whose stream a tensor is in
+  for (const Activation& activation : activations) {
+    const std::string& tensor = activation.tensor;
+    const std::size_t channels = activation.statistics.peaks.size();
+    if (!activation.is_image) {
+      groups.push_back(
+          {{&activation}, constants_before(survey.graph, tensor, activation.readers.size(), channels, into_weights)});
+    } else if (positions.contains(tensor)) {
+      groups[positions.at(tensor)].members.push_back(&activation);
+    } else if (const auto stream = into_weights ? stream_of(survey, tensor, channels) : std::nullopt) {
+      for (const std::string& other : stream->tensors) positions[other] = groups.size();
+      groups.push_back({{&activation}, stream->constants, *stream});
+    }
+  }
   return groups;
 }
 
-/// Finds the constants that, divided by a group's factors, divide its activation and nothing else.
-class Folding {
- public:
-  Folding(const Graph& graph, const Group& group, bool into_weights)
-      : graph_(graph),
-        is_image_(group.is_image),
-        channels_(group.smoothing.factors.size()),
-        into_weights_(into_weights) {
-    if (!has_only(group.tensor, group.readers.size()) || !follow(graph.producer(group.tensor))) inputs.clear();
-  }
-
-  std::vector<Input> inputs;  // none if there are no such constants
-
- private:
-  bool has_only(const std::string& tensor, std::size_t readers) const {
-    const auto reads_values = [&](NodeId id) { return graph_.nodes[id].op != "Shape"; };
-    return !graph_[tensor].is_needed &&
-           std::cmp_equal(std::ranges::count_if(graph_[tensor].consumers, reads_values), readers);
-  }
-
-  bool take_vector(const Node& node, std::size_t position) {
-    const Tensor& constant = graph_[node.input(position)];
-    if (constant.values.size() != channels_ || !constant.shape || constant.shape->empty()) return false;
-    if (std::cmp_not_equal(constant.shape->back(), channels_)) return false;
-    inputs.emplace_back(&node - graph_.nodes.data(), position);
-    return true;
-  }
-
-  bool take_bias(const Node& node) { return node.input(2).empty() || take_vector(node, 2); }
-
-  bool pass(const std::string& tensor) { return has_only(tensor, 1) && follow(graph_.producer(tensor)); }
-
-  bool follow(const Node* node) {
-    if (node == nullptr || ++steps_ > kLongestTrace) return false;
-    if (node->op == "Relu" || node->op == "LeakyRelu" || node->op == "Identity" || (is_image_ && node->op == "MaxPool"))
-      return pass(node->input(0));
-    if (is_product(*node)) {
-      inputs.emplace_back(node - graph_.nodes.data(), 1);
-      return into_weights_ && has_weights(graph_, *node) && is_convolution(*node) == is_image_ && take_bias(*node);
+Smoothing smoothing_of(const Group& group, const Model& model, const Graph& graph, const WeightRule& rule) {
+  std::vector<Use> uses;
+  for (const Activation* const member : group.members) {
+    uses.push_back({member->statistics});
+    for (const NodeId id : member->readers) {
+      const Node& node = graph.nodes[id];
+      const Array& weights = model.weights.at(node.input(1));
+      uses.back().readers.push_back({weights, WeightAxes(node.op, node, weights.shape), is_compensated(graph, node)});
     }
-    if (is_image_) return false;
-    if (node->op == "LayerNormalization") return take_vector(*node, 1) && take_bias(*node);
-    const std::size_t constant = graph_[node->input(0)].constant ? 0 : 1;
-    if (node->op == "Mul") return take_vector(*node, constant);
-    return node->op == "Add" && take_vector(*node, constant) && pass(node->input(1 - constant));
   }
-
-  const Graph& graph_;
-  bool is_image_;
-  std::size_t channels_;
-  bool into_weights_;
-  int steps_ = 0;
-};
+  return best_smoothing(uses, rule);
+}
 
 struct Edits {
   std::map<NodeId, const Group*> reads;   // its weights' input channels are multiplied
   std::map<Input, const Group*> divides;  // that constant's output channels are divided
+  std::map<NodeId, const Group*> undoes;  // its output is multiplied
   std::set<const Group*> needs_mul;
 };
 
@@ -136,11 +123,20 @@ void rewrite(Model& model, const Graph& graph, const Edits& edits) {
       const std::vector<double> ones(read->smoothing.factors.size(), 1);
       multiplied[read] =
           editor.add({.op = "Mul",
-                      .inputs = {read->tensor, editor.constant(divided({std::ssize(ones)}, ones, *read))},
-                      .outputs = {editor.fresh_name(read->tensor + "/smoothed")}});
+                      .inputs = {node.input(0), editor.constant(divided({std::ssize(ones)}, ones, *read))},
+                      .outputs = {editor.fresh_name(node.input(0) + "/smoothed")}});
     }
     if (multiplied.contains(read)) draft.inputs[0] = multiplied[read];
-    editor.add(draft);
+    const Group* const undone = find(edits.undoes, id);
+    if (undone != nullptr) draft.outputs = {editor.fresh_name(node.output + "/smoothed")};
+    const std::string output = editor.add(draft);
+    if (undone != nullptr) {
+      Extents shape(undone->stream.rank - 1, 1);
+      shape.front() = std::ssize(undone->smoothing.factors);
+      editor.add({.op = "Mul",
+                  .inputs = {output, editor.constant(array_of(shape, undone->smoothing.factors))},
+                  .outputs = {node.output}});
+    }
   }
   editor.prune();
   adopt(model, editor.result());
@@ -151,36 +147,32 @@ void rewrite(Model& model, const Graph& graph, const Edits& edits) {
 Smoothed smooth(Model& model, const Survey& survey, const Samples& samples, const WeightRule& rule,
                 const Context& context) {
   const Graph& graph = survey.graph;
-  std::vector<Group> groups = groups_of(survey);
-  std::vector<std::string> tensors(groups.size());
-  std::ranges::transform(groups, tensors.begin(), &Group::tensor);
+  std::vector<Activation> activations = activations_of(survey);
+  std::vector<std::string> tensors(activations.size());
+  std::ranges::transform(activations, tensors.begin(), &Activation::tensor);
   observe(model, model.skeleton, samples, tensors, "looking for outlier channels", context,
           [&](const std::vector<Array>& values) {
-            in_parallel(groups.size(), context.threads,
-                        [&](std::size_t i) { groups[i].statistics.add(values[i], groups[i].is_image ? 1 : -1); });
+            in_parallel(activations.size(), context.threads, [&](std::size_t i) {
+              activations[i].statistics.add(values[i], activations[i].is_image ? 1 : -1);
+            });
           });
-  in_parallel(groups.size(), context.threads, [&](std::size_t i) {
-    std::vector<Reader> readers;
-    for (const NodeId id : groups[i].readers) {
-      const Node& node = graph.nodes[id];
-      const Array& weights = model.weights.at(node.input(1));
-      readers.push_back({weights, WeightAxes(node.op, node, weights.shape)});
-    }
-    groups[i].smoothing = best_smoothing(groups[i].statistics, readers, rule);
-  });
+  // With one scale for all, the weights before would take the unevenness on.
+  std::vector<Group> groups = groups_of(survey, activations, /*into_weights=*/rule.per_channel);
+  in_parallel(groups.size(), context.threads,
+              [&](std::size_t i) { groups[i].smoothing = smoothing_of(groups[i], model, graph, rule); });
 
   Edits edits;
   Smoothed counts;
   for (const Group& group : groups) {
-    // With one scale for all, the weights before would take the unevenness on. A Mul would part two convolutions.
-    const std::vector<Input> constants = Folding(graph, group, /*into_weights=*/rule.per_channel).inputs;
-    if (constants.empty() ? group.is_image || group.smoothing.noise > kWorthAMul
-                          : group.smoothing.noise > kWorthFolding)
-      continue;
-    ++(constants.empty() ? counts.multiplied : counts.folded);
-    if (constants.empty()) edits.needs_mul.insert(&group);
-    for (const Input& input : constants) edits.divides[input] = &group;
-    for (const NodeId id : group.readers) edits.reads[id] = &group;
+    const bool needs_mul = group.constants.empty();
+    if (group.smoothing.noise > (needs_mul ? kWorthAMul : kWorthFolding)) continue;
+    if (needs_mul) edits.needs_mul.insert(&group);
+    for (const Input& input : group.constants) edits.divides[input] = &group;
+    for (const NodeId id : group.stream.exits) edits.undoes[id] = &group;
+    for (const Activation* const member : group.members) {
+      ++(needs_mul ? counts.multiplied : counts.folded);
+      for (const NodeId id : member->readers) edits.reads[id] = &group;
+    }
   }
   rewrite(model, graph, edits);
   return counts;

@@ -6,12 +6,17 @@
 namespace qtune::quantize {
 namespace {
 
-/// A channel that was quiet during calibration need not stay so.
+// The share of its weights' squared error that a convolution keeps, when they make up for each other.
+constexpr double kCompensatedShare = 0.1;
+
 std::vector<float> with_floor(std::vector<float> peaks, float share_of_median) {
   const float floor = std::max(share_of_median * median_of_positive(peaks), 1e-20F);
   for (float& peak : peaks) peak = std::max(peak, floor);
   return peaks;
 }
+
+/// A channel that was quiet during calibration need not stay so.
+std::vector<float> likely_peaks(const ChannelStatistics& activation) { return with_floor(activation.peaks, 0.5F); }
 
 /// Squared errors, on other samples than these and as many.
 struct Noise {
@@ -28,8 +33,9 @@ double clipping_noise(double peak, double nonzeros, double step) {
 }
 
 /// An output gets its activations' noise through its weights, and its weights' through its activations.
-Noise noise_with(const std::vector<float>& factors, const std::vector<float>& peaks,
-                 const ChannelStatistics& activation, const std::vector<Reader>& readers, const WeightRule& rule) {
+Noise noise_with(const std::vector<float>& factors, const Use& use, const WeightRule& rule) {
+  const ChannelStatistics& activation = use.activation;
+  const std::vector<float> peaks = likely_peaks(activation);
   double step = 0;
   std::vector<double> energies;
   for (std::size_t c = 0; c < factors.size(); ++c) {
@@ -37,7 +43,7 @@ Noise noise_with(const std::vector<float>& factors, const std::vector<float>& pe
     energies.push_back(activation.energies[c] / factors[c] / factors[c]);
   }
   Noise noise;
-  for (const auto& [weights, axes] : readers) {
+  for (const auto& [weights, axes, is_compensated] : use.readers) {
     const std::span<const float> values = floats(weights);
     std::vector<double> squares(axes.inputs());
     std::vector<double> met(axes.outputs());
@@ -54,7 +60,8 @@ Noise noise_with(const std::vector<float>& factors, const std::vector<float>& pe
       noise.clipping += squares[in] * clipping_noise(peaks[in] / factors[in], activation.nonzeros[in], step);
     }
     for (std::int64_t out = 0; out < axes.outputs(); ++out) {
-      noise.rounding += std::pow(largest[out] / rule.largest(), 2) / 12 * met[out];
+      noise.rounding +=
+          std::pow(largest[out] / rule.largest(), 2) / 12 * met[out] * (is_compensated ? kCompensatedShare : 1);
     }
   }
   return noise;
@@ -72,32 +79,43 @@ void ChannelStatistics::add(const Array& values, std::int64_t axis) {
   });
 }
 
-Smoothing best_smoothing(const ChannelStatistics& activation, const std::vector<Reader>& readers,
-                         const WeightRule& rule) {
-  std::vector<float> weight_peaks(activation.peaks.size());
-  for (const auto& [weights, axes] : readers) {
-    axes.each([&, values = floats(weights)](std::int64_t at, std::int64_t in, std::int64_t) {
-      weight_peaks[in] = std::max(weight_peaks[in], std::abs(values[at]));
-    });
+Smoothing best_smoothing(const std::vector<Use>& uses, const WeightRule& rule) {
+  const std::size_t channels = uses.front().activation.peaks.size();
+  Smoothing best{std::vector<float>(channels, 1)};
+  std::vector<float> peaks(channels);  // over their activation's usual one
+  std::vector<float> weight_peaks(channels);
+  std::vector<Noise> plain;
+  for (const Use& use : uses) {
+    const std::vector<float> own = likely_peaks(use.activation);
+    const float usual = median_of_positive(own);
+    for (std::size_t c = 0; c < channels; ++c) peaks[c] = std::max(peaks[c], own[c] / usual);
+    for (const Reader& reader : use.readers) {
+      reader.axes.each([&, values = floats(reader.weights)](std::int64_t at, std::int64_t in, std::int64_t) {
+        weight_peaks[in] = std::max(weight_peaks[in], std::abs(values[at]));
+      });
+    }
+    plain.push_back(noise_with(best.factors, use, rule));
   }
   weight_peaks = with_floor(weight_peaks, 0x1p-6F);
-  const std::vector<float> peaks = with_floor(activation.peaks, 0.5F);
 
-  Smoothing best{std::vector<float>(peaks.size(), 1)};
-  const Noise plain = noise_with(best.factors, peaks, activation, readers, rule);
-  double least = plain.total();
+  double least = 1;
   for (const float alpha : {0.3F, 0.5F, 0.6F, 0.7F, 0.8F, 0.9F, 1.0F}) {
-    std::vector<float> factors;
-    factors.reserve(peaks.size());
-    for (std::size_t c = 0; c < peaks.size(); ++c)
-      factors.push_back(std::pow(peaks[c], alpha) / std::pow(weight_peaks[c], 1 - alpha));
+    std::vector<float> factors(channels);
+    for (std::size_t c = 0; c < channels; ++c)
+      factors[c] = std::pow(peaks[c], alpha) / std::pow(weight_peaks[c], 1 - alpha);
     const float usual = median_of_positive(factors);
     for (float& factor : factors) factor /= usual;
-    const Noise noise = noise_with(factors, peaks, activation, readers, rule);
-    if (!(noise.total() < least)) continue;
-    least = noise.total();
+    double total = 0;
+    double rounding = 0;
+    for (std::size_t i = 0; i < uses.size(); ++i) {
+      const Noise noise = noise_with(factors, uses[i], rule);
+      total += noise.total() / plain[i].total() / static_cast<double>(uses.size());
+      rounding += noise.rounding / plain[i].rounding / static_cast<double>(uses.size());
+    }
+    if (!(total < least)) continue;
+    least = total;
     // Factors that only widen the range promise less clipping, from a few peaks. So they must gain in rounding too.
-    best = {factors, std::max(least / plain.total(), noise.rounding / plain.rounding)};
+    best = {factors, std::max(total, rounding)};
   }
   return best;
 }

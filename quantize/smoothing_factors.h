@@ -18,6 +18,12 @@ struct ChannelStatistics {
 struct Reader {
   const Array& weights;
   WeightAxes axes;
+  bool is_compensated;  // its weights will make up for each other's rounding
+};
+
+struct Use {
+  const ChannelStatistics& activation;
+  std::vector<Reader> readers;
 };
 
 struct Smoothing {
@@ -25,8 +31,8 @@ struct Smoothing {
   double noise = 1;  // of rounding and clipping, at the readers' outputs, as a share of what it is without the factors
 };
 
-/// A factor is peak^alpha / (largest weight)^(1 - alpha), with the alpha that leaves the least noise.
-Smoothing best_smoothing(const ChannelStatistics& activation, const std::vector<Reader>& readers,
-                         const WeightRule& rule);
+/// A factor is peak^alpha / (largest weight)^(1 - alpha), with the alpha that leaves the least noise. The
+/// activations share the factors, and each counts alike.
+Smoothing best_smoothing(const std::vector<Use>& uses, const WeightRule& rule);
 
 }  // namespace qtune::quantize

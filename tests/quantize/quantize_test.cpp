@@ -1,4 +1,5 @@
 // tune quantize, judged by tune extract and by ONNX Runtime.
+#include "quantize/folding.h"
 #include "tasks/onnx/model.h"
 #include "tests/quantize/models.h"
 
@@ -111,6 +112,42 @@ TEST_F(Quantize, AConvolutionsWeightsMakeUpForEachOthersRounding) {
   }
 }
 
+TEST_F(Quantize, AResidualStreamsChannelsAreRescaledTogetherOrNotAtAll) {
+  // Channel 2 of the stream is 100 times the others, and matters no more.
+  Array writes = normal({8, 8, 1, 1}, 1, 0.3F);
+  Array reads = normal({8, 8, 1, 1}, 2, 0.3F);
+  Array head = normal({8, 8}, 3);
+  for (std::size_t c = 0; c < 8; ++c) {
+    floats(writes)[16 + c] *= 100;
+    floats(reads)[c * 8 + 2] /= 100;
+    floats(head)[16 + c] /= 100;
+  }
+  const std::string constants = "float[8] b, float[1, 8, 1, 1] one, " + literal("float", "writes", writes) + ", " +
+                                literal("float", "reads", reads) + ", " + literal("float", "head", head);
+  write_samples(16, [](int i) { return normal({4, 8, 4, 4}, i); });
+  const auto has_stream = [&](const std::string& last, const Words& excluded = {}) {
+    write("float.onnx", "(float[n, 8, 4, 4] x) => (float[n, 8] y)", constants,
+          R"(c0 = Conv(x, writes, b)  r0 = Relu(c0)  s0 = MaxPool<kernel_shape = [2, 2], pads = [0, 0, 1, 1]>(r0)
+             c1 = Conv(s0, reads)  c2 = Conv(c1, writes, b)  a1 = Add(c2, s0)  s1 = Relu(a1)
+             c3 = Conv(s1, reads)  c4 = Conv(c3, writes)  a2 = Add(c4, s1) )" +
+              last + " p = GlobalAveragePool(s2)  f = Flatten(p)  y = MatMul(f, head)");
+    const quantize::Survey survey = quantize::survey(importer::load_model(at("float.onnx")), excluded, false);
+    return quantize::stream_of(survey, "s0", 8).has_value();
+  };
+  EXPECT_FALSE(has_stream("s2 = Tanh(a2)"));
+  EXPECT_FALSE(has_stream("s2 = Add(a2, x)"));
+  EXPECT_FALSE(has_stream("s2 = Add(a2, one)"));
+  EXPECT_FALSE(has_stream("c5 = Conv(c3, one)  s2 = Add(a2, c5)"));
+  EXPECT_FALSE(has_stream("s2 = Relu(a2)", {"Conv:c3"}));
+  EXPECT_TRUE(has_stream("s2 = Relu(a2)"));
+
+  quantize({"--data", "data", "--max-error", "9", "--exclude", "MatMul*"});
+  EXPECT_LT(compare()["error"], 0.02);
+  EXPECT_THAT(forms(), testing::Contains(HasSubstr("residual_s8")).Times(2));
+  quantize({"--data", "data", "--max-error", "9", "--exclude", "MatMul*", "--no-rescale"});
+  EXPECT_GT(compare()["error"], 0.1);
+}
+
 TEST_F(Quantize, TheGuardLeavesJustTheHarmfulNodeInFloat) {
   write_transformer(100);
   const json result = quantize({"--data", "data", "--no-rescale"});
@@ -134,6 +171,18 @@ TEST_F(Quantize, TheDefaultBoundIsTighterForCloseClasses) {
     });
     EXPECT_NEAR(quantize()["max_error"].get<double>(), bound, 1e-3);
   }
+}
+
+TEST_F(Quantize, TheDefaultBoundIsTighterWhereTheErrorFallsOnTheBestClasses) {
+  // The two best scores differ by twice the first input; those of the rest are exact.
+  Array w = quantize::zeros({2, 32});
+  floats(w)[0] = 1, floats(w)[1] = -1;
+  Array bias = quantize::zeros({32});
+  floats(bias)[0] = floats(bias)[1] = 400;
+  write("float.onnx", "(float[n, 2] x) => (float[n, 32] y)",
+        literal("float", "w", w) + ", " + literal("float", "b", bias), "y = Gemm(x, w, b)");
+  write_samples(8, [](int i) { return normal({16, 2}, i); });
+  EXPECT_NEAR(quantize()["max_error"].get<double>(), 0.04 / 4, 1e-3);
 }
 
 TEST_F(Quantize, EveryOptionGivesAFaithfulModelThatExtractMatches) {
