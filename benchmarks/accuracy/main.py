@@ -19,6 +19,9 @@ from onnxruntime import quantization
 TUNE = Path(__file__).parents[2] / "build/bin/tune"
 PRODUCTS = ["MatMul", "Gemm"]
 
+# All of a BERT's arithmetic that ONNX Runtime quantizes but Mul, as its histograms fail on the mask's -3.4e38.
+EVERYWHERE = [*PRODUCTS, "Add", "Gather", "LayerNormalization", "Softmax"]
+
 
 class Reader:
     """Gives ONNX Runtime one sample at a time, as its histograms cannot take several of different lengths."""
@@ -54,7 +57,7 @@ def quantizers(model: Path, case: cases.Case) -> dict[str, Callable[[Path], Any]
         "dynamic": partial(ours, []),
         **{f"ort-{method}": partial(static, method, operators) for method in ["MinMax", "Entropy", "Percentile"]},
         "ort-dynamic": lambda out: quantization.quantize_dynamic(model, out, PRODUCTS, per_channel=True),
-        "ort-Entropy-everywhere": partial(static, "Entropy", None),
+        "ort-Entropy-everywhere": partial(static, "Entropy", EVERYWHERE),
     }
 
 
