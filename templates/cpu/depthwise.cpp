@@ -86,7 +86,8 @@ Space space(const Workload& workload, const Device& device) {
   return {kKnobs, [=](const Config& config) { return reject(Tiling(workload, device, config)); }};
 }
 
-/// The tile in L1 that costs the least for each output, and a cache line of channels if threads are left with work.
+/// The tile in L1 that costs the least for each output. If threads are left with work, a block is a cache line of
+/// channels; or all of them where lines straddle pixels, so that no line is fetched twice.
 Config default_config(const Workload& workload, const Device& device) {
   const auto cost = [&](const Config& config) {
     const Tiling tiling(workload, device, config);
@@ -103,7 +104,9 @@ Config default_config(const Workload& workload, const Device& device) {
   }
   const Tiling tiling(workload, device, best);
   const std::int64_t spare = tiling.conv.batch * tiling.items_per_image() / (kItemsPerThread * device.units);
-  best["block_c"] = largest_within(kKnobs, "block_c", {kCacheLine / tiling.lanes, tiling.vectors(), spare});
+  const std::int64_t wanted =
+      tiling.out.channels % kCacheLine == 0 ? kCacheLine / tiling.lanes : 2 * tiling.vectors() - 1;
+  best["block_c"] = largest_within(kKnobs, "block_c", {wanted, spare});
   return best;
 }
 

@@ -37,21 +37,28 @@ Rejection reject(const Tiling& tiling) {
   return std::nullopt;
 }
 
-/// The machine's usual tile; or the one that is a vector narrower or wider, if that wastes fewer lanes.
+bool is_intel(const Device& device) { return device.model.find("Intel") != std::string::npos; }
+
+/// The machine's usual tile; or one of 2 to 4 vectors, if that wastes fewer lanes.
 int default_vectors(const Machine& machine, const Dense& shape) {
   const std::int64_t vectors_in_n = ceil_div(shape.n, machine.lanes);
   if (machine.winograd) return machine.vectors;
   if (shape.m <= 4) return 4;
   int vectors = machine.vectors;
-  for (const int other : {vectors + 1, vectors - 1}) {
+  for (const int other : {vectors + 1, vectors - 1, vectors - 2}) {
     if (other >= 2 && other <= 4 && filled(vectors_in_n, other) > 1.03 * filled(vectors_in_n, vectors)) vectors = other;
   }
   return vectors;
 }
 
-/// The tile is as tall as its registers allow, and a piece of its panel fits in L1. Where the activations outweigh the
-/// weights, a block spans all panels and packs its own rows. Otherwise it has as many panels as save activations a trip
-/// from beyond L2. It is as tall as leaves each thread a few items.
+/// AMD's L2 delivers weights as fast as VNNI takes them. Rows are then best read whole, which its prefetchers follow.
+int default_piece_bytes(const Machine& machine, const Device& device) {
+  return machine.group == 4 && !is_intel(device) ? kBytesInL2 : kPanelPieceBytes;
+}
+
+/// The tile is as tall as its registers allow. Where the activations outweigh the weights, a block spans all panels and
+/// packs its own rows. Otherwise it has as many panels as save activations a trip from beyond L2. It is as tall as
+/// leaves each thread a few items.
 Config default_config(const Gemm& gemm, const Device& device) {
   const Machine& machine = gemm.machine;
   const auto [m, n, k] = gemm.products.shape;
@@ -66,7 +73,7 @@ Config default_config(const Gemm& gemm, const Device& device) {
                                       spare_registers / (std::min<std::int64_t>(m, 3) + 1)});
   const int tile_n = vectors * machine.lanes;
   const int tile_m = set("tile_m", {m, 8, (machine.registers - operand_registers(machine, vectors)) / vectors});
-  set("block_k", {2 * k - 1, kPanelPieceBytes / tile_n});
+  set("block_k", {2 * k - 1, default_piece_bytes(machine, device) / tile_n});
 
   const std::int64_t items = ceil_div(kItemsPerThread * device.units, gemm.products.count);
   const std::int64_t panels = ceil_div(n, tile_n);
@@ -90,8 +97,8 @@ Machine winograd_machine(Isa) { return {.lanes = 8, .registers = 16, .group = 2,
 /// columns to pay for each row's own term. A step of padding may not be paired with a real one, as it holds anything.
 bool suits_winograd(const Gemm& gemm, const Device& device) {
   const Dense& shape = gemm.products.shape;
-  return device.isa == Isa::avx2 && device.model.find("Intel") == std::string::npos && shape.m >= 4 && shape.n >= 64 &&
-         shape.k >= 64 && gemm.run_length > 0 && gemm.run_length % 4 == 0;
+  return device.isa == Isa::avx2 && !is_intel(device) && shape.m >= 4 && shape.n >= 64 && shape.k >= 64 &&
+         gemm.run_length > 0 && gemm.run_length % 4 == 0;
 }
 
 }  // namespace
