@@ -62,6 +62,8 @@ struct Tiling {
   std::int64_t items_per_image() const { return tiles_h() * channel_blocks() * tiles_w(); }
   std::int64_t window_bytes() const { return y.size() * x.size() * lanes * 4; }
 
+  bool streams() const { return conv.batch * conv.channels * conv.y.size * conv.x.size > 2 * kBytesInL2; }
+
   /// Inputs that are converted for each output.
   double staged() const { return ratio(tiles_h() * y.size() * tiles_w() * x.size(), out.pixels()); }
 
@@ -125,6 +127,7 @@ Plan plan(const Workload& workload, const Device& device, const Config& config) 
   tiling.y.add_to(constants, "WindowY");
   tiling.x.add_to(constants, "WindowX");
   constants.add("kLanes", tiling.lanes);
+  constants.add("kStreams", tiling.streams());
   constants.add("kStepTaps", tiling.step_taps);
   constants.add("kTileW", tiling.tile_w);
   constants.add("kTilesH", tiling.tiles_h());

@@ -56,6 +56,19 @@ inline Lanes* packed_steps(const Arguments& args, s64 vector) {
 
 inline AType activation_zero(const Arguments& args) { return kAZero ? *static_cast<const AType*>(args.a_zero) : 0; }
 
+/// A tile's walk, a few pixels of each row, is one that no hardware prefetcher follows. So each input and output asks
+/// for the one a tile further down, if the image is too large to be in L2 already.
+template <s64 kRowBytes, s64 kRows>
+inline void prefetch_below(const void* element) {
+  if (!kStreams || !InImage::kContiguous) return;
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<u64>(element) + kRows * kRowBytes), 0, 2);
+}
+
+/// Where one lane holds a whole row of taps, a stride passes over some of the window.
+constexpr bool is_read(u64 x) {
+  return kStepTaps < X::kTaps || kStepTaps == 1 || x % X::kStride == (X::kTaps - 1) % X::kStride;
+}
+
 static void stage_span(const AType* line, s64 first_x, s64 channel, Vector<AType> zero, Lanes* to) {
   const s64 begin = line == nullptr ? WindowX::kSpan : min(-first_x, WindowX::kSpan);
   const s64 end = min(X::kSize - first_x, WindowX::kSpan);
@@ -65,7 +78,10 @@ static void stage_span(const AType* line, s64 first_x, s64 channel, Vector<AType
   for (; i < begin; ++i) to[i] = lanes = Math::next(lanes, zero);
 #pragma GCC unroll 4
   for (; i < end; ++i) {
-    to[i] = lanes = Math::next(lanes, load_channels<InImage>(line + (first_x + i) * kInBlock, channel, kN - channel));
+    const AType* const pixel = line + (first_x + i) * kInBlock;
+    prefetch_below<X::kSize * kInBlock, kTileH * Y::kStride>(pixel + channel);
+    lanes = Math::next(lanes, load_channels<InImage>(pixel, channel, kN - channel));
+    if (is_read(i)) to[i] = lanes;
   }
 #pragma GCC unroll 1
   for (; i < WindowX::kSpan; ++i) to[i] = lanes = Math::next(lanes, zero);
@@ -109,6 +125,7 @@ static void convolve(const Arguments& args, const Position first, s64 vector, co
   const Lanes* __restrict const weights = packed_steps(args, vector);
   Columns columns(args, vector * kLanes, kN - vector * kLanes);
   columns.offset -= (activation_zero(args) + Math::kShift) * bits_as<Vector<u32>>(weights[kSteps]);
+  const OutType* const out = static_cast<const OutType*>(args.out) + columns.first;
   const s64 width = min(kTileW, X::kOutputs - first.x);
 #pragma GCC unroll 1
   for (s64 y = 0; y < min(kTileH, Y::kOutputs - first.y); ++y) {
@@ -117,7 +134,10 @@ static void convolve(const Arguments& args, const Position first, s64 vector, co
     for (s64 x = 0; x < width; x += kPixels) {
       Lanes sums[kPixels];
 #pragma GCC unroll 8
-      for (Lanes& sum : sums) sum = Math::start(columns.offset);
+      for (s64 i = 0; i < kPixels; ++i) {
+        sums[i] = Math::start(columns.offset);
+        prefetch_below<X::kOutputs * kOutBlock * sizeof(OutType), kTileH>(out + start.out + (x + i) * kOutBlock);
+      }
       add_taps(window, weights, y, x, sums);
       constexpr int kCount = kPixels < 4 ? kPixels : 4;
 #pragma GCC unroll 2

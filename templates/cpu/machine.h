@@ -8,6 +8,7 @@ inline constexpr int kCacheLine = 64;
 inline constexpr int kMaxStackBytes = 64 << 10;  // of a kernel's largest array
 inline constexpr int kPackItemBytes = 32 << 10;  // less is not worth a thread
 inline constexpr int kItemsPerThread = 4;
+inline constexpr int kBytesInL2 = 256 << 10;
 
 /// What an instruction set gives a kernel.
 struct Machine {

@@ -13,7 +13,6 @@
 namespace qtune::cpu {
 
 inline constexpr int kPanelPieceBytes = 24 << 10;
-inline constexpr int kBytesInL2 = 256 << 10;
 
 inline constexpr int kAmxRows = 16;  // of a tile register, each of 64 bytes
 
