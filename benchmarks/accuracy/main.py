@@ -6,6 +6,7 @@ import json
 import logging
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from onnxruntime import quantization
 
 TUNE = Path(__file__).parents[2] / "build/bin/tune"
 PRODUCTS = ["MatMul", "Gemm"]
+BATCH = 32
 
 # All of a BERT's arithmetic that ONNX Runtime quantizes but Mul, as its histograms fail on the mask's -3.4e38.
 EVERYWHERE = [*PRODUCTS, "Add", "Gather", "LayerNormalization", "Softmax"]
@@ -61,11 +63,21 @@ def quantizers(model: Path, case: cases.Case) -> dict[str, Callable[[Path], Any]
     }
 
 
-def predict(model: Path, case: cases.Case) -> Any:
+def predict(model: Path, tests: list[cases.Feed], batch: int) -> Any:
+    """Tests of one shape run together, since ONNX Runtime dequantizes a QDQ model's weights in every run."""
     options = ort.SessionOptions()
     options.log_severity_level = 3
     session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    return np.concatenate([session.run(None, feed)[0].argmax(-1).ravel() for feed in case.tests])
+    by_shape = defaultdict(list)
+    for i, feed in enumerate(tests):
+        by_shape[tuple(array.shape for array in feed.values())].append(i)
+    classes: dict[int, Any] = {}
+    for alike in by_shape.values():
+        for start in range(0, len(alike), batch):
+            chosen = alike[start : start + batch]
+            feed = {name: np.concatenate([tests[i][name] for i in chosen]) for name in tests[0]}
+            classes.update(zip(chosen, session.run(None, feed)[0].argmax(-1), strict=True))
+    return np.concatenate([classes[i].ravel() for i in range(len(tests))])
 
 
 def int8_macs(model: Path, feed: cases.Feed, part: str) -> float:
@@ -81,7 +93,7 @@ def report(name: str, arguments: argparse.Namespace) -> None:
     case = cases.load(name, model, arguments.tests)
     for i, feed in enumerate(case.calibration):
         np.savez(folder / f"calibration/{i}.npz", **feed)
-    expected = predict(model, case)
+    expected = predict(model, case.tests, BATCH)
     labels = np.concatenate(case.labels) if case.labels else expected
     counted = labels >= 0
 
@@ -104,7 +116,8 @@ def report(name: str, arguments: argparse.Namespace) -> None:
         out = folder / f"{title}.onnx"
         with contextlib.redirect_stdout(sys.stderr):
             quantize(out)
-        row(title, predict(out, case), f"{encoder(out) / encoder(everything):.1%}")
+        batch = 1 if "dynamic" in title else BATCH  # a dynamic range would span the batch
+        row(title, predict(out, case.tests, batch), f"{encoder(out) / encoder(everything):.1%}")
 
 
 def main() -> None:
