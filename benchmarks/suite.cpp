@@ -135,10 +135,12 @@ int run(const Options& options, const MakePeers& make_peers, const MeasurePeak& 
         ->Iterations(options.rounds)
         ->Unit(benchmark::kMicrosecond);
   }
+  std::optional<double> peak;
+  if (measure_peak) peak = measure_peak(suite.device());
   benchmark::RunSpecifiedBenchmarks();
+  if (peak) peak = std::max(*peak, measure_peak(suite.device()));  // a busy neighbour can only lower it
   benchmark::Shutdown();
-  std::cerr << report(lists, suite.results(),
-                      measure_peak ? std::optional(measure_peak(suite.device())) : std::nullopt);
+  std::cerr << report(lists, suite.results(), peak);
   return suite.failed() ? 1 : 0;
 }
 
