@@ -92,7 +92,8 @@ TEST_F(Db, AuditFindsStaleInvalidAndDamaged) {
   edit("UPDATE measurements SET template_version = '0-old'");
   EXPECT_EQ(tune_json({"db", "audit"})["records"][0]["state"], "stale");
   const json again = tune_json({"db", "audit", "--run"})["records"][0];
-  EXPECT_EQ(again["now_us"], again["time_us"]);  // the virtual clock is exact
+  // Events round the virtual clock to a float, and the host's pace sets how many inferences they enclose.
+  EXPECT_NEAR(again["now_us"].get<double>() / again["time_us"].get<double>(), 1, 1e-6);
   EXPECT_EQ(tune({"best", "--task", kSmallTask, "--strict"}).status, 0);
   expect_error({"db", "audit", "--run", "--target", "cpu"}, 2, "no record of");
 

@@ -53,7 +53,7 @@ TEST_F(Measuring, TimesEachCandidateInTurnWithTheDefaultAndChecksThatOnComingBac
   EXPECT_EQ(query("SELECT count(*) FROM measurements WHERE kind = 'drift'"), 0);
   tune_json({"run", "--task", kSmallTask, "--trials", "5"});
   EXPECT_EQ(query("SELECT count(*) FROM measurements WHERE kind = 'drift' AND is_default"), 1);
-  // The virtual clock is exact.
+  // The virtual clock has no noise.
   EXPECT_EQ(query("SELECT count(*) FROM measurements WHERE kind = 'search' AND "
                   "  abs(pacer_us / (SELECT time_us FROM measurements WHERE id = 1) - 1) < 1e-4"),
             4);

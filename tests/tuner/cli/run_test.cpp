@@ -114,7 +114,7 @@ TEST_F(Tune, StaleRecordsAnswerAndAreTunedAgain) {
   EXPECT_THAT(stale["reason"], HasSubstr("nvrtc 11.0"));
   EXPECT_EQ(tune_json({"run", "--task", kSmallTask, "--trials", "1"})["tasks"][0]["trials"], 1);
   const json fresh = tune_json({"best", "--task", kSmallTask, "--strict"})["tasks"][0];
-  EXPECT_EQ(fresh["config"], stale["config"]);  // the old winner is a finalist, and the virtual clock is exact
+  EXPECT_EQ(fresh["config"], stale["config"]);  // the old winner is a finalist, and the virtual clock has no noise
 }
 
 TEST_F(Tune, StopsWhenTheSpaceOrTheTimeIsUsedUp) {
