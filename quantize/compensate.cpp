@@ -10,6 +10,7 @@ namespace {
 constexpr std::size_t kSamples = 64;
 constexpr std::int64_t kPatchesPerSample = 128;
 constexpr std::int64_t kLongestRun = 1024;
+constexpr std::int64_t kLongestMatmulRun = 256;  // longer ones gain a transformer nothing
 
 /// Consecutive weights of each filter in a group, which make up for each other.
 struct Run {
@@ -47,15 +48,20 @@ Eigen::MatrixXf rounded(const Eigen::MatrixXf& wanted, const Eigen::MatrixXf& mo
   return integers;
 }
 
-class Convolution {
+/// A matmul counts as a convolution with one tap, over images of one pixel.
+class Filters {
  public:
-  Convolution(const Node& node, const Array& weights)
+  Filters(const Node& node, const Array& weights)
       : weights_(&weights),
+        is_convolution_(is_convolution(node)),
+        axis_(WeightAxes(node.op, node, weights.shape).scale_axis()),
         groups_(static_cast<std::int64_t>(node.attribute("group", 1))),
-        length_(Channels(weights.shape, 0).inner),
+        length_(elements_of(weights.shape) / weights.shape[axis_]),
+        kernel_width_(is_convolution_ ? weights.shape.back() : 1),
         kernel_height_(weights.shape.size() == 4 ? weights.shape[2] : 1),
         dilations_(node.lists.contains("dilations") ? node.lists.at("dilations") : Extents{1}) {
-    const std::int64_t parts = (length_ + kLongestRun - 1) / kLongestRun;
+    const std::int64_t longest = is_convolution_ ? kLongestRun : kLongestMatmulRun;
+    const std::int64_t parts = (length_ + longest - 1) / longest;
     for (std::int64_t group = 0; group < groups_; ++group) {
       for (std::int64_t part = 0; part < parts; ++part) {
         const std::int64_t first = length_ * part / parts;
@@ -75,20 +81,20 @@ class Convolution {
   }
 
   QuantizedWeights quantized(const WeightRule& rule) const {
-    QuantizedWeights result = quantize_weights(*weights_, 0, rule);
-    const std::int64_t outputs = weights_->shape[0];
+    QuantizedWeights result = quantize_weights(*weights_, axis_, rule);
+    const std::int64_t outputs = weights_->shape[axis_];
     const std::int64_t filters = outputs / groups_;
     const std::span<const float> scales = floats(result.scales);
     const Eigen::VectorXf steps =
         Eigen::VectorXf::Map(scales.data(), std::ssize(scales)).replicate(outputs / std::ssize(scales), 1);
-    const Eigen::MatrixXf wanted =
-        Eigen::MatrixXf::Map(floats(*weights_).data(), length_, outputs).transpose().array().colwise() / steps.array();
-    auto integers = Eigen::MatrixX<char>::Map(result.integers.bytes.data(), length_, outputs);
+    const Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic> strides(axis_ == 0 ? 1 : outputs, axis_ == 0 ? length_ : 1);
+    const auto values = Eigen::MatrixXf::Map(floats(*weights_).data(), outputs, length_, strides);
+    auto integers = Eigen::MatrixX<char>::Map(result.integers.bytes.data(), outputs, length_, strides);
     for (const auto& [group, first, moments] : runs_) {
-      integers.block(first, group * filters, moments.rows(), filters) =
-          rounded(wanted.block(group * filters, first, filters, moments.rows()), moments, patches_, rule.largest())
-              .transpose()
-              .cast<char>();
+      const Eigen::MatrixXf wanted = values.block(group * filters, first, filters, moments.rows()).array().colwise() /
+                                     steps.segment(group * filters, filters).array();
+      integers.block(group * filters, first, filters, moments.rows()) =
+          rounded(wanted, moments, patches_, rule.largest()).cast<char>();
     }
     return result;
   }
@@ -97,10 +103,9 @@ class Convolution {
   /// A column for each, with all channels. They are centred on any pixel: strides and padding change their statistics
   /// too little to matter.
   Eigen::MatrixXf patches_of(const Array& input) const {
-    const Channels channels(input.shape, 1);
-    const std::int64_t width = input.shape.back();
-    const std::int64_t kernel_width = weights_->shape.back();
-    const std::int64_t taps = kernel_height_ * kernel_width;
+    const Channels channels(input.shape, is_convolution_ ? 1 : -1);
+    const std::int64_t width = is_convolution_ ? input.shape.back() : 1;
+    const std::int64_t taps = kernel_height_ * kernel_width_;
     const std::int64_t pixels = channels.outer * channels.inner;
     Eigen::MatrixXf patches = Eigen::MatrixXf::Zero(channels.count * taps, std::min(pixels, kPatchesPerSample));
     for (std::int64_t patch = 0; patch < patches.cols(); ++patch) {
@@ -108,8 +113,8 @@ class Convolution {
       const float* const image = &floats(input)[pixel / channels.inner * channels.count * channels.inner];
       for (std::int64_t tap = 0; tap < taps; ++tap) {
         const std::int64_t y =
-            pixel % channels.inner / width + (tap / kernel_width - kernel_height_ / 2) * dilations_.front();
-        const std::int64_t x = pixel % width + (tap % kernel_width - kernel_width / 2) * dilations_.back();
+            pixel % channels.inner / width + (tap / kernel_width_ - kernel_height_ / 2) * dilations_.front();
+        const std::int64_t x = pixel % width + (tap % kernel_width_ - kernel_width_ / 2) * dilations_.back();
         if (x < 0 || x >= width || y < 0 || y * width >= channels.inner) continue;
         for (std::int64_t c = 0; c < channels.count; ++c)
           patches(c * taps + tap, patch) = image[c * channels.inner + y * width + x];
@@ -119,8 +124,11 @@ class Convolution {
   }
 
   const Array* weights_;
+  bool is_convolution_;
+  std::int64_t axis_;  // of the weights, along which the filters lie
   std::int64_t groups_;
   std::int64_t length_;  // of a filter
+  std::int64_t kernel_width_;
   std::int64_t kernel_height_;
   Extents dilations_;
   std::vector<Run> runs_;
@@ -130,30 +138,31 @@ class Convolution {
 }  // namespace
 
 bool is_compensated(const Graph& graph, const Node& node) {
-  return node.op == "Conv" && has_weights(graph, node) && graph.sole_consumer(node.input(1));
+  return node.op != "ConvTranspose" && node.attribute("transA", 0) == 0 && has_weights(graph, node) &&
+         graph.sole_consumer(node.input(1));
 }
 
 std::map<std::string, QuantizedWeights> compensated_weights(const Model& model, const Survey& survey,
                                                             const Samples& samples, const WeightRule& rule,
                                                             const Context& context) {
-  std::vector<Convolution> convolutions;
+  std::vector<Filters> products;
   std::vector<std::string> inputs;
   std::vector<std::string> names;
   std::map<std::string, QuantizedWeights> results;
   for (const NodeId id : survey.sites) {
     const Node& node = survey.graph.nodes[id];
     if (!is_compensated(survey.graph, node)) continue;
-    convolutions.emplace_back(node, model.weights.at(node.input(1)));
+    products.emplace_back(node, model.weights.at(node.input(1)));
     inputs.push_back(node.input(0));
     names.push_back(node.input(1));
     results[node.input(1)] = {};
   }
   observe(model, model.skeleton, samples.spread(kSamples).first, inputs, "rounding weights", context,
           [&](const std::vector<Array>& values) {
-            in_parallel(inputs.size(), context.threads, [&](std::size_t i) { convolutions[i].meet(values[i]); });
+            in_parallel(inputs.size(), context.threads, [&](std::size_t i) { products[i].meet(values[i]); });
           });
   in_parallel(names.size(), context.threads,
-              [&](std::size_t i) { results.at(names[i]) = convolutions[i].quantized(rule); });
+              [&](std::size_t i) { results.at(names[i]) = products[i].quantized(rule); });
   return results;
 }
 

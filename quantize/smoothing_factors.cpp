@@ -6,8 +6,10 @@
 namespace qtune::quantize {
 namespace {
 
-// The share of its weights' squared error that a convolution keeps, when they make up for each other.
+// The share of its weights' squared error that a product keeps, when they make up for each other.
 constexpr double kCompensatedShare = 0.1;
+
+constexpr float kOutlier = 1.5F;  // times the usual channel's peak
 
 std::vector<float> with_floor(std::vector<float> peaks, float share_of_median) {
   const float floor = std::max(share_of_median * median_of_positive(peaks), 1e-20F);
@@ -26,9 +28,24 @@ struct Noise {
   double total() const { return rounding + clipping; }
 };
 
-/// About one of a channel's values will pass the peak that was seen, with a normal distribution's tail.
-double clipping_noise(double peak, double nonzeros, double step) {
-  const double overshoot = peak / (2 * std::log(nonzeros + 3));
+/// How far other samples will pass each channel's peak: as with a normal distribution's tail or, if that is more, as
+/// far as peaks have passed their runners-up. The rare large values of a GELU make it several times more.
+std::vector<double> overshoots_of(const ChannelStatistics& activation) {
+  double gaps = 0;
+  double count = 0;
+  for (std::size_t c = 0; c < activation.peaks.size(); ++c) {
+    if (activation.runners_up[c] > 0) gaps += 1 - activation.runners_up[c] / activation.peaks[c], ++count;
+  }
+  const double usual_gap = gaps / std::max(count, 1.0) * median_of_positive(activation.peaks);
+  std::vector<double> overshoots(activation.peaks.size());
+  std::ranges::transform(
+      likely_peaks(activation), activation.nonzeros, overshoots.begin(),
+      [&](double peak, double nonzeros) { return std::max(peak / (2 * std::log(nonzeros + 3)), usual_gap); });
+  return overshoots;
+}
+
+/// About one of a channel's values will pass the peak that was seen.
+double clipping_noise(double peak, double overshoot, double step) {
   return 2 * overshoot * overshoot * std::exp((peak - 127 * step) / overshoot);
 }
 
@@ -36,6 +53,7 @@ double clipping_noise(double peak, double nonzeros, double step) {
 Noise noise_with(const std::vector<float>& factors, const Use& use, const WeightRule& rule) {
   const ChannelStatistics& activation = use.activation;
   const std::vector<float> peaks = likely_peaks(activation);
+  const std::vector<double> overshoots = overshoots_of(activation);
   double step = 0;
   std::vector<double> energies;
   for (std::size_t c = 0; c < factors.size(); ++c) {
@@ -57,7 +75,7 @@ Noise noise_with(const std::vector<float>& factors, const Use& use, const Weight
     if (!rule.per_channel) std::ranges::fill(largest, std::ranges::max(largest));
     for (std::int64_t in = 0; in < axes.inputs(); ++in) {
       noise.rounding += squares[in] * activation.nonzeros[in] * step * step / 12;
-      noise.clipping += squares[in] * clipping_noise(peaks[in] / factors[in], activation.nonzeros[in], step);
+      noise.clipping += squares[in] * clipping_noise(peaks[in] / factors[in], overshoots[in] / factors[in], step);
     }
     for (std::int64_t out = 0; out < axes.outputs(); ++out) {
       noise.rounding +=
@@ -67,16 +85,37 @@ Noise noise_with(const std::vector<float>& factors, const Use& use, const Weight
   return noise;
 }
 
+std::vector<std::vector<float>> candidates_of(const std::vector<float>& peaks, const std::vector<float>& weight_peaks) {
+  std::vector<std::vector<float>> candidates;
+  const auto add = [&](const std::vector<float>& from, float alpha, float beta) {
+    std::vector<float>& factors = candidates.emplace_back(from.size());
+    for (std::size_t c = 0; c < from.size(); ++c)
+      factors[c] = std::pow(from[c], alpha) / std::pow(weight_peaks[c], beta);
+    const float usual = median_of_positive(factors);
+    for (float& factor : factors) factor /= usual;
+  };
+  for (const float alpha : {0.3F, 0.5F, 0.6F, 0.7F, 0.8F, 0.9F, 1.0F}) add(peaks, alpha, 1 - alpha);
+  // These leave the other channels room for values that calibration did not see.
+  for (const float alpha : {0.7F, 0.85F, 1.0F}) add(with_floor(peaks, kOutlier), alpha, 0);
+  return candidates;
+}
+
 }  // namespace
 
 void ChannelStatistics::add(const Array& values, std::int64_t axis) {
   const Channels channels(values.shape, axis);
-  peaks.resize(channels.count), energies.resize(channels.count), nonzeros.resize(channels.count);
+  peaks.resize(channels.count), runners_up.resize(channels.count);
+  energies.resize(channels.count), nonzeros.resize(channels.count);
+  std::vector<float> largest(channels.count);
   channels.each([&, all = floats(values)](std::int64_t at, std::int64_t c) {
-    peaks[c] = std::max(peaks[c], std::abs(all[at]));
+    largest[c] = std::max(largest[c], std::abs(all[at]));
     energies[c] += static_cast<double>(all[at]) * all[at];
     nonzeros[c] += all[at] != 0 ? 1 : 0;
   });
+  for (std::int64_t c = 0; c < channels.count; ++c) {
+    runners_up[c] = std::max(runners_up[c], std::min(peaks[c], largest[c]));
+    peaks[c] = std::max(peaks[c], largest[c]);
+  }
 }
 
 Smoothing best_smoothing(const std::vector<Use>& uses, const WeightRule& rule) {
@@ -99,12 +138,7 @@ Smoothing best_smoothing(const std::vector<Use>& uses, const WeightRule& rule) {
   weight_peaks = with_floor(weight_peaks, 0x1p-6F);
 
   double least = 1;
-  for (const float alpha : {0.3F, 0.5F, 0.6F, 0.7F, 0.8F, 0.9F, 1.0F}) {
-    std::vector<float> factors(channels);
-    for (std::size_t c = 0; c < channels; ++c)
-      factors[c] = std::pow(peaks[c], alpha) / std::pow(weight_peaks[c], 1 - alpha);
-    const float usual = median_of_positive(factors);
-    for (float& factor : factors) factor /= usual;
+  for (const std::vector<float>& factors : candidates_of(peaks, weight_peaks)) {
     double total = 0;
     double rounding = 0;
     for (std::size_t i = 0; i < uses.size(); ++i) {

@@ -9,6 +9,7 @@ namespace qtune::quantize {
 /// Of one activation, over all samples.
 struct ChannelStatistics {
   std::vector<float> peaks;
+  std::vector<float> runners_up;  // the largest in any other sample than the peak's
   std::vector<double> energies;
   std::vector<double> nonzeros;
 
@@ -31,8 +32,8 @@ struct Smoothing {
   double noise = 1;  // of rounding and clipping, at the readers' outputs, as a share of what it is without the factors
 };
 
-/// A factor is peak^alpha / (largest weight)^(1 - alpha), with the alpha that leaves the least noise. The
-/// activations share the factors, and each counts alike.
+/// A factor is peak^alpha / (largest weight)^(1 - alpha); or only outlier channels get one, of peak^alpha. The form and
+/// the alpha are those that leave the least noise. The activations share the factors, and each counts alike.
 Smoothing best_smoothing(const std::vector<Use>& uses, const WeightRule& rule);
 
 }  // namespace qtune::quantize

@@ -15,8 +15,8 @@ const WeightStore::Stored& WeightStore::find(Editor& editor, const std::string& 
 
 const WeightStore::Stored& WeightStore::plain(Editor& editor, const std::string& weights, std::int64_t axis) {
   return find(editor, weights, axis, [&] {
-    return axis == 0 && preferred_.contains(weights) ? std::move(preferred_.at(weights))
-                                                     : quantize_weights(model_.weights.at(weights), axis, rule_);
+    return preferred_.contains(weights) ? std::move(preferred_.at(weights))
+                                        : quantize_weights(model_.weights.at(weights), axis, rule_);
   });
 }
 

@@ -16,7 +16,7 @@ class WeightStore {
     Array scales;
   };
 
-  /// Has plain() give these along the first axis.
+  /// Has plain() give these. One node reads each, so they have its axis.
   void prefer(std::map<std::string, QuantizedWeights> weights) { preferred_ = std::move(weights); }
 
   /// As they lie, with scales along `axis`.

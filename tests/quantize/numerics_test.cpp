@@ -1,5 +1,6 @@
 #include "quantize/compare/saturation.h"
 #include "quantize/histogram.h"
+#include "quantize/smoothing_factors.h"
 #include "tests/quantize/models.h"
 
 namespace qtune::quantize {
@@ -70,6 +71,37 @@ TEST(Saturation, IsWhatTheInstructionLosesAndNothingForSafeWeights) {
         EXPECT_EQ(saturation.unsafe_share(), 0);
       }
     }
+  }
+}
+
+/// Small but for a few, as after a GELU. Channel 7 is 3 times the others.
+Array heavy_tailed(std::int64_t rows, int seed) {
+  Array values = normal({rows, 512}, seed);
+  Channels(values.shape, -1).each([all = floats(values)](std::int64_t at, std::int64_t c) {
+    all[at] = std::max(all[at] - 2, all[at] / 30) * (c == 7 ? 3.0F : 1.0F);
+  });
+  return values;
+}
+
+TEST(Smoothing, LeavesHeavyTailsRoomForValuesThatCalibrationDidNotSee) {
+  const Array weights = normal({512, 64}, 0);
+  const Array unseen = heavy_tailed(2048, 1);
+  for (int seed = 1; seed <= 5; ++seed) {
+    ChannelStatistics statistics;
+    for (int sample = 0; sample < 64; ++sample) statistics.add(heavy_tailed(8, 64 * seed + sample), -1);
+    const auto error_with = [&](const std::vector<float>& factors) {
+      Grid grid{0};
+      for (std::size_t c = 0; c < 512; ++c) grid.scale = std::max(grid.scale, statistics.peaks[c] / factors[c] / 127);
+      double sum = 0;
+      Channels(unseen.shape, -1).each([&, all = floats(unseen)](std::int64_t at, std::int64_t c) {
+        sum += c == 7 ? 0 : std::pow(all[at] - grid.nearest(all[at] / factors[c]) * factors[c], 2);
+      });
+      return sum;
+    };
+    const Reader reader{weights, WeightAxes("MatMul", Node{}, weights.shape), /*is_compensated=*/true};
+    const double error = error_with(best_smoothing({{statistics, {reader}}}, {}).factors);
+    EXPECT_LE(error, error_with(std::vector<float>(512, 1))) << seed;
+    EXPECT_LT(error, 0.2 * error_with(statistics.peaks)) << seed;
   }
 }
 

@@ -112,6 +112,27 @@ TEST_F(Quantize, AConvolutionsWeightsMakeUpForEachOthersRounding) {
   }
 }
 
+TEST_F(Quantize, AMatmulsWeightsMakeUpForEachOthersRounding) {
+  write_samples(16, [](int i) {
+    Array rows = normal({24, 300}, i, 0.03F);  // longer than one run
+    for (float& value : floats(rows)) value += 1;
+    return rows;
+  });
+  const std::vector<std::pair<Extents, std::string>> cases{
+      {{300, 24}, "MatMul"}, {{300, 24}, "Gemm"}, {{24, 300}, "Gemm<transB = 1>"}};
+  for (const auto& [shape, op] : cases) {
+    write("float.onnx", "(float[24, 300] x) => (float[24, 24] y)", literal("float", "w", normal(shape, 1)),
+          "y = " + op + "(x, w)");
+    for (const std::string flag : {"--threads=2", "--per-tensor", "--reduce-range"}) {
+      SCOPED_TRACE(text::format("{} {}", op, flag));
+      quantize({"--data", "data", "--max-error", "9", "--no-rescale", flag});
+      const double compensated = compare()["nodes"][0]["parts"]["weights"];
+      quantize({"--no-rescale", flag});  // without samples, each goes to the nearest
+      EXPECT_LT(compensated, 0.3 * compare()["nodes"][0]["parts"]["weights"].get<double>());
+    }
+  }
+}
+
 TEST_F(Quantize, AResidualStreamsChannelsAreRescaledTogetherOrNotAtAll) {
   // Channel 2 of the stream is 100 times the others, and matters no more.
   Array writes = normal({8, 8, 1, 1}, 1, 0.3F);
