@@ -87,9 +87,11 @@ class Suite {
     while (state.KeepRunning()) {
       for (const auto& [name, contestant] : contestants) {
         // Each library's threads spin for a while after their work. They get time to park before the next one's turn,
-        // and that one gets an untimed pass to wake its own.
-        if (device_.target == Target::cpu && device_.units > 1) std::this_thread::sleep_for(kTimeToPark);
-        contestant.total_us();
+        // and that one gets untimed passes to wake its own. One pass of a small task is over before they are awake.
+        const bool has_threads = device_.target == Target::cpu && device_.units > 1;
+        if (has_threads) std::this_thread::sleep_for(kTimeToPark);
+        double warm_us = contestant.total_us();
+        while (has_threads && warm_us < kSampleUs) warm_us += contestant.total_us();
         if (!rigs.contains(name)) backend.fill(filler.get(), 0, filler_bytes);  // a rig has its own
         samples[name].push_back(contestant.total_us() / copies);
       }
