@@ -86,12 +86,7 @@ class Suite {
     std::map<std::string, std::vector<double>> samples;
     while (state.KeepRunning()) {
       for (const auto& [name, contestant] : contestants) {
-        // Each library's threads spin for a while after their work. They get time to park before the next one's turn,
-        // and that one gets untimed passes to wake its own. One pass of a small task is over before they are awake.
-        const bool has_threads = device_.target == Target::cpu && device_.units > 1;
-        if (has_threads) std::this_thread::sleep_for(kTimeToPark);
-        double warm_us = contestant.total_us();
-        while (has_threads && warm_us < kSampleUs) warm_us += contestant.total_us();
+        warm_up(contestant);
         if (!rigs.contains(name)) backend.fill(filler.get(), 0, filler_bytes);  // a rig has its own
         samples[name].push_back(contestant.total_us() / copies);
       }
@@ -109,6 +104,15 @@ class Suite {
   bool failed() const { return failed_; }
 
  private:
+  // Each library's threads spin for a while after their work. They get time to park before the next one's turn, and
+  // that one gets untimed passes to wake its own. One pass of a small task is over before they are awake.
+  void warm_up(const Contestant& contestant) const {
+    const bool has_threads = device_.target == Target::cpu && device_.units > 1;
+    if (has_threads) std::this_thread::sleep_for(kTimeToPark);
+    double warm_us = contestant.total_us();
+    while (has_threads && warm_us < kSampleUs) warm_us += contestant.total_us();
+  }
+
   void fail(benchmark::State& state, const std::string& message) {
     failed_ = true;
     state.SkipWithError(message);
