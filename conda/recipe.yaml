@@ -40,7 +40,7 @@ requirements:
     - libsqlite
     - libonnx
     - libprotobuf
-    - onnxruntime-cpp 1.24.* *cpu*
+    - onnxruntime-cpp >=1.24 *cpu*
     - eigen
     - libxgboost * cpu*
     - tbb-devel
