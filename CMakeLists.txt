@@ -9,6 +9,7 @@ option(QTUNE_INSTALL_DEPENDENCIES "Install copies of the libraries that qtune lo
 include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
 
+add_subdirectory(base)
 add_subdirectory(text)
 add_subdirectory(tasks)
 add_subdirectory(search)

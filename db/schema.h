@@ -1,11 +1,11 @@
 // The history's tables and versions. docs/history.md describes each column.
 #pragma once
 
+#include "base/signature.h"
 #include "db/sqlite.h"
 
 namespace qtune {
 
-inline constexpr int kApplicationId = 0x7174756e;  // "qtun"
 inline constexpr int kSchemaVersion = 3;
 
 /// The file's own. One that is only read stays at the version it has.

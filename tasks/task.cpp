@@ -15,6 +15,7 @@ void TaskList::add(Task task) {
   Task& merged = tasks_[entry->second];
   merged.count += task.count;
   merged.nodes.insert(merged.nodes.end(), task.nodes.begin(), task.nodes.end());
+  for (const auto& [sizes, count] : task.count_by_sizes) merged.count_by_sizes[sizes] += count;
 }
 
 void TaskList::skip(Skipped node) { skipped_.push_back(std::move(node)); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -14,6 +15,10 @@ struct Task {
   Workload workload;
   std::int64_t count = 1;
   std::vector<std::string> nodes;  // may be empty: a task need not come from a graph
+
+  /// If the model was read at several sets of sizes: the task's count in one inference at each set that has the task,
+  /// by names such as "batch=1 sequence=128". `count` then counts each of its nodes once.
+  std::map<std::string, std::int64_t> count_by_sizes;
 
   bool operator==(const Task&) const = default;
 };

@@ -5,26 +5,29 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
+#include "tasks/json.h"
 #include "tasks/key.h"
 #include "tasks/sources.h"
 #include "text/format.h"
+#include "text/printable.h"
 
 namespace qtune {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = nlohmann::json;
+using OrderedJson = nlohmann::ordered_json;  // only for writing, as it finds a field by a linear search
 
 constexpr const char* kFormat = "qtune-tasks";
 constexpr std::uintmax_t kMaxFileBytes = 64 << 20;
 constexpr int kMaxDepth = 16;
 constexpr int kLargestNumber = 1'000'000'000;
 
-Json parse_json(std::istream& text) {
-  const auto limit_depth = [](int depth, Json::parse_event_t, const Json&) {
-    if (depth > kMaxDepth) throw std::invalid_argument(text::format("it nests past {} levels; flatten it", kMaxDepth));
-    return true;
-  };
-  return Json::parse(text, limit_depth, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+Json parse_json(std::istream& file) {
+  const std::string text(std::istreambuf_iterator<char>(file), {});
+  if (nests_deeper(text, kMaxDepth)) {
+    throw std::invalid_argument(text::format("it nests past {} levels; flatten it", kMaxDepth));
+  }
+  return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
 }
 
 /// Some programs write 2 as 2.0.
@@ -76,7 +79,10 @@ TaskList read_tasks(const Json& file) {
 }  // namespace
 
 std::string to_tasks_json(const TaskList& list, const std::vector<TemplateNames>& templates) {
-  Json file{{"format", kFormat}, {"version", kTasksFileVersion}, {"tasks", Json::array()}, {"skipped", Json::array()}};
+  OrderedJson file{{"format", kFormat},
+                   {"version", kTasksFileVersion},
+                   {"tasks", OrderedJson::array()},
+                   {"skipped", OrderedJson::array()}};
   for (const Task& task : list.tasks()) {
     file["tasks"].push_back({{"key", key_of(task.workload)},
                              {"op", name_of(op_of(task.workload))},
@@ -86,7 +92,7 @@ std::string to_tasks_json(const TaskList& list, const std::vector<TemplateNames>
   }
   for (std::size_t i = 0; i < templates.size(); ++i) file["tasks"].at(i)["templates"] = templates[i];
   for (const Skipped& node : list.skipped()) file["skipped"].push_back({{"node", node.node}, {"reason", node.reason}});
-  return file.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
+  return text::printable_json(file.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace)) + '\n';
 }
 
 TaskList read_tasks_file(const std::filesystem::path& path) {

@@ -16,6 +16,7 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(virtual_gpu)
+add_subdirectory(base)
 add_subdirectory(tasks)
 add_subdirectory(search)
 add_subdirectory(runtime)

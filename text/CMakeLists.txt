@@ -1,1 +1,1 @@
-add_library(qtune_text STATIC format.cpp)
+add_library(qtune_text STATIC format.cpp printable.cpp)

@@ -3,22 +3,24 @@
 import re
 from pathlib import Path
 
-CORE = {"text", "tasks", "search", "runtime", "templates", "db", "deploy"}
+BOTTOM = {"base", "text"}
+CORE = BOTTOM | {"tasks", "search", "runtime", "templates", "db", "deploy"}
 
 # What each part may include besides itself. A folder that is not listed may include anything.
 ALLOWED = {
+    "base": set(),
     "text": set(),
-    "tasks": {"text"},
-    "tasks/onnx": {"text", "tasks"},
-    "search": {"text"},
-    "search/strategies": {"text", "search"},
-    "runtime": {"text"},
-    "templates": {"text", "tasks", "search", "runtime"},
+    "tasks": BOTTOM,
+    "tasks/onnx": BOTTOM | {"tasks"},
+    "search": BOTTOM,
+    "search/strategies": BOTTOM | {"search"},
+    "runtime": BOTTOM,
+    "templates": BOTTOM | {"tasks", "search", "runtime"},
     "db": CORE - {"deploy"},
     "db/dashboard": CORE - {"deploy"},
     "deploy": CORE,
     "deploy/onnxruntime": CORE | {"tasks/onnx"},
-    "quantize": {"text", "tasks", "tasks/onnx"},
+    "quantize": BOTTOM | {"tasks", "tasks/onnx"},
     "tuner": CORE | {"tasks/onnx", "quantize", "search/strategies", "db/dashboard", "deploy/onnxruntime"},
 }
 

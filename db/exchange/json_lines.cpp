@@ -7,9 +7,11 @@
 
 #include "db/best.h"
 #include "db/exchange/tables.h"
+#include "tasks/json.h"
 #include "tasks/key.h"
 #include "tasks/sources.h"
 #include "text/format.h"
+#include "text/printable.h"
 
 namespace qtune {
 namespace {
@@ -30,10 +32,8 @@ std::string dump(const Json& json) {
 
 /// What is no JSON, or is nested too deeply, gives neither an object nor an array.
 Json parse(std::string_view text) {
-  bool fits = true;
-  const auto check_depth = [&](int depth, Json::parse_event_t, Json&) { return fits = fits && depth <= kMaxDepth; };
-  Json json = Json::parse(text, check_depth, /*allow_exceptions=*/false);
-  return fits ? std::move(json) : Json();
+  if (nests_deeper(text, kMaxDepth)) return {};
+  return Json::parse(text, nullptr, /*allow_exceptions=*/false);
 }
 
 /// A column of JSON is written as such where that gives its very text back.
@@ -95,7 +95,7 @@ void write_row(const Table& table, const sqlite::Row& row, std::ostream& out) {
     if (std::holds_alternative<std::nullptr_t>(value)) continue;
     line.append(",\"").append(column.name).append("\":").append(to_json(column, value));
   }
-  out << line << "}\n";
+  out << text::printable_json(line) << "}\n";
 }
 
 class Importer {

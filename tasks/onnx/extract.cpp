@@ -30,7 +30,8 @@ Extraction extract(const Model& model, const ShapeOptions& shapes) {
   require_candidates(model, graph);
   const Bindings bindings = bind_inputs(model.inputs, shapes);
 
-  Extraction extraction{.notices = bindings.notices};
+  Extraction extraction{.notices = bindings.notices, .files = {model.path}};
+  extraction.files.insert(extraction.files.end(), model.external_files.begin(), model.external_files.end());
   std::set<std::pair<NodeId, std::string>> counted;
   std::map<NodeId, Rejection> rejected;
   for (const InputShapes& inputs : bindings.shapes) {

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "base/destination.h"
 #include "tasks/task.h"
 
 namespace qtune {
@@ -22,6 +23,7 @@ struct ShapeOptions {
 struct Extraction {
   TaskList tasks;
   std::vector<std::string> notices;  // one line each, for the user
+  Paths files;                       // that were read: the model and its external data
 };
 
 /// Finds at least one task, or throws std::invalid_argument. Convolutions are NHWC. Prints nothing.

@@ -22,7 +22,7 @@ std::optional<std::string> compiler_for(const Device& device) try {
 int execute(const Best& command) {
   const History history = open_history(command.history);
   const Device device = device_of(command.device, command.choice);
-  const TaskList list = load_tasks(command.source);
+  const TaskList list = load_tasks(command.source).list;
   const std::optional<std::string> compiler = compiler_for(device);
 
   Json tasks = Json::array();

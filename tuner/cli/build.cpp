@@ -78,10 +78,11 @@ void report(const aot::Build& build, bool json) {
 
 int execute(const Build& command) {
   aot::check_name(command.name);
-  aot::check_folder(command.output, command.name);
   const History history = open_history(command.history);
   const Device device = device_of(command.device, command.choice);
-  const TaskList list = load_tasks(command.source);
+  auto [list, in_use] = load_tasks(command.source);
+  in_use.emplace_back(command.history.value_or(kDefaultHistory));
+  aot::check_folder(command.output, command.name, in_use);
   const auto compiler = with_cache(open_compiler(device), cache_settings_from_environment());
 
   aot::Build build = aot::plan_build(command.name, list, history, device, compiler->identity());
@@ -97,7 +98,7 @@ int execute(const Build& command) {
                       counted(build.skipped.size(), "int8 node")));
   }
   compile(build, *compiler);
-  aot::write_build(build, command.output);
+  aot::write_build(build, command.output, in_use);
   report(build, command.json);
   return kDone;
 }

@@ -13,8 +13,8 @@ int execute(const Dashboard& command) {
   const auto open = [&] { return open_history(command.history, History::read_as_current); };
   const History history = open();
   if (command.output) {
-    check_output(*command.output, {path});
-    write_output(*command.output, dashboard::offline_page({history, path}));
+    const Destination page(*command.output, {path});
+    write_output(page, dashboard::offline_page({history, path}));
     return kDone;
   }
   dashboard::serve(open, path, command.port, [](const std::string& url) {

@@ -57,11 +57,8 @@ void print_tasks(const TaskList& list, const std::vector<TemplateNames>& templat
 }  // namespace
 
 int execute(const Extract& command) {
-  const TaskList list = load_tasks(command.source);
-  if (!command.output.empty()) {
-    check_output(command.output, {command.source.path});
-    write_output(command.output, to_tasks_json(list));
-  }
+  const auto [list, files] = load_tasks(command.source);
+  if (!command.output.empty()) write_output(Destination(command.output, files), to_tasks_json(list));
   const std::vector<TemplateNames> templates = match_templates(list);
   if (command.json) {
     std::cout << to_tasks_json(list, templates);

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/staged_file.h"
+
 namespace qtune::cli {
 
 using Json = nlohmann::ordered_json;
@@ -19,12 +21,10 @@ void print_line(std::string_view line);
 void print_json(const Json& object);
 
 /// `alignment` has an 'l' or an 'r' for each column. The first row is the heading.
-void print_table(std::string_view alignment, const std::vector<std::vector<std::string>>& rows);
+void print_table(std::string_view alignment, std::vector<std::vector<std::string>> rows);
 
-/// Before any work. Throws std::invalid_argument unless the file can be written, and is none of the others.
-void check_output(const std::filesystem::path& file, const std::vector<std::filesystem::path>& others);
-
-/// All of it, or the file stays as it was.
+// These two go by a path, and so do not check again when they write. Prefer a Destination.
+void check_output(const std::filesystem::path& file, const Paths& others);
 void write_output(const std::string& path, std::string_view content);
 
 /// With that many decimals, or a dash for none.

@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "text/format.h"
+#include "text/printable.h"
 #include "tuner/cli/output.h"
 
 namespace qtune::cli {
@@ -30,7 +31,7 @@ void ProgressLine::show(double fraction, const std::string& text) {
     return tell(text);
   }
   clear();
-  bar_->set_option(option::PostfixText{text});
+  bar_->set_option(option::PostfixText{text::printable(text)});
   bar_->set_progress(static_cast<std::size_t>(std::min(99.0, 100 * fraction)));  // at 100 it would end its line
 }
 

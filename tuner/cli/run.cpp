@@ -1,7 +1,5 @@
-#include <filesystem>
 #include <utility>
 
-#include "runtime/files.h"
 #include "tasks/key.h"
 #include "text/format.h"
 #include "tuner/cli/commands.h"
@@ -37,36 +35,22 @@ void announce(const Run& command, const TaskList& list, const Device& device) {
   }
 }
 
-/// Before any time is spent.
-void check_record(const Run& command, const TaskList& list) {
-  namespace fs = std::filesystem;
-  const auto refuse = [&](const std::string& cause) {
-    throw std::invalid_argument(text::format("--record '{}' {}", *command.record, cause));
-  };
+/// Before any time is spent. `in_use` has the files of the source.
+std::optional<Destination> destination_of_record(const Run& command, const TaskList& list, Paths in_use) {
+  if (!command.record) return std::nullopt;
   if (list.tasks().size() != 1) {
-    refuse(text::format("takes one task, and there are {}; name one with --task", list.tasks().size()));
+    throw std::invalid_argument(text::format("--record '{}' takes one task, and there are {}; name one with --task",
+                                             *command.record, list.tasks().size()));
   }
-  std::error_code unknown;
-  const auto resolved = [&](const std::string& path) {
-    return fs::weakly_canonical(fs::absolute(path, unknown), unknown);
-  };
-  const fs::path path = resolved(*command.record);
-  if (!path.has_filename() || fs::is_directory(path, unknown)) refuse("is not a file; give a file's name");
-  if (path == resolved(command.history) || path == resolved(command.source.path)) {
-    refuse("would overwrite the history or the source; give another name");
-  }
-  if (!fs::is_directory(path.parent_path(), unknown)) refuse("is in a folder that does not exist; create it");
+  in_use.emplace_back(command.history);
+  return Destination(*command.record, std::move(in_use));
 }
 
-void write_record(const std::string& path, const History& history, const Workload& workload,
-                  const Station& station) try {
+void write_record(const Destination& destination, const History& history, const Workload& workload,
+                  const Station& station) {
   std::vector<Measurement> rows = history.measurements(workload, station.device);
   std::erase_if(rows, [&](const Measurement& row) { return why_stale(row, station.compiler).has_value(); });
-  replace_file(path, record_of(observations_of(rows)));
-} catch (const std::system_error& error) {
-  throw std::runtime_error(text::format(
-      "cannot write '{}' ({}); the trials are in the history, so repeat the command with a writable folder", path,
-      error.code().message()));
+  write_output(destination, record_of(observations_of(rows)));
 }
 
 void explain_time(const TuneReport& report, const TuneOptions& options) {
@@ -152,8 +136,9 @@ int execute(const Run& command) {
   options.start = steady_now();  // reading the model counts too
   options.source = command.source.path;
   options.arguments = arguments_of(command.source);
-  const TaskList list = load_tasks(command.source);
-  if (command.record) check_record(command, list);
+  const LoadedTasks loaded = load_tasks(command.source);
+  const TaskList& list = loaded.list;
+  const std::optional<Destination> record = destination_of_record(command, list, loaded.files);
   if (names_no_budget(command)) options.limits.time = default_time(list.tasks().size());
 
   catch_interrupts();
@@ -176,7 +161,7 @@ int execute(const Run& command) {
   line.clear();
   explain_time(reports.front(), options);
   print_reports(reports, command.json);
-  if (command.record) write_record(*command.record, history, list.tasks().front().workload, reports.front().station);
+  if (record) write_record(*record, history, list.tasks().front().workload, reports.front().station);
   return conclude(reports);
 }
 

@@ -35,7 +35,7 @@ Bindings parse_bindings(const std::vector<std::string>& texts, char separator, s
   return bindings;
 }
 
-TaskList read_source(const SourceOptions& source) {
+LoadedTasks read_source(const SourceOptions& source) {
   if (source.path.empty() == source.keys.empty()) {
     throw std::invalid_argument("give one source of tasks: an ONNX model, a tasks file, an AutoTVM log, or --task KEY");
   }
@@ -44,16 +44,16 @@ TaskList read_source(const SourceOptions& source) {
   if (kind == SourceKind::model) {
     Extraction extraction = extract_tasks(source.path, shapes);
     for (const std::string& text : extraction.notices) tell(text);
-    return std::move(extraction.tasks);
+    return {std::move(extraction.tasks), std::move(extraction.files)};
   }
   if (!shapes.dims.empty() || !shapes.inputs.empty()) {
     throw std::invalid_argument("these tasks have their shapes already; leave out --dim and --input");
   }
-  if (kind == SourceKind::tasks_file) return read_tasks_file(source.path);
-  if (kind == SourceKind::autotvm_log) return autotvm::tasks_of(autotvm::read_log(source.path));
+  if (kind == SourceKind::tasks_file) return {read_tasks_file(source.path), {source.path}};
+  if (kind == SourceKind::autotvm_log) return {autotvm::tasks_of(autotvm::read_log(source.path)), {source.path}};
   TaskList tasks;
   for (const std::string& key : source.keys) tasks.add({parse_key(key)});
-  return tasks;
+  return {std::move(tasks)};
 }
 
 }  // namespace
@@ -63,9 +63,10 @@ ShapeOptions shapes_of(const SourceOptions& source) {
           parse_bindings(source.inputs, 'x', "--input image=1x3x224x224")};
 }
 
-TaskList load_tasks(const SourceOptions& source) {
-  if (source.layout.empty()) return read_source(source);
-  return with_layout(read_source(source), parse_layout(source.layout));
+LoadedTasks load_tasks(const SourceOptions& source) {
+  LoadedTasks loaded = read_source(source);
+  if (!source.layout.empty()) loaded.list = with_layout(loaded.list, parse_layout(source.layout));
+  return loaded;
 }
 
 }  // namespace qtune::cli

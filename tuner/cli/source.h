@@ -20,7 +20,12 @@ struct SourceOptions {
 /// Throws std::invalid_argument.
 ShapeOptions shapes_of(const SourceOptions& source);
 
+struct LoadedTasks {
+  TaskList list;
+  Paths files;  // that they were read from
+};
+
 /// Prints notices. Throws std::invalid_argument.
-TaskList load_tasks(const SourceOptions& source);
+LoadedTasks load_tasks(const SourceOptions& source);
 
 }  // namespace qtune::cli

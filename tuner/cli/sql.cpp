@@ -1,8 +1,11 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "text/format.h"
+#include "text/printable.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/lookup_flags.h"
 #include "tuner/cli/output.h"
@@ -29,7 +32,11 @@ std::string csv_field(const sqlite::Value& value) {
 }
 
 void print_csv_row(const std::vector<sqlite::Value>& row) {
-  for (const sqlite::Value& value : row) std::cout << csv_field(value) << (&value == &row.back() ? '\n' : ',');
+  static const bool kOnTerminal = isatty(STDOUT_FILENO) != 0;  // CSV has no escapes, so a file gets the text as it is
+  for (const sqlite::Value& value : row) {
+    const std::string field = csv_field(value);
+    std::cout << (kOnTerminal ? text::printable(field) : field) << (&value == &row.back() ? '\n' : ',');
+  }
 }
 
 void print_aligned(const sqlite::Table& table) {
@@ -42,7 +49,7 @@ void print_aligned(const sqlite::Table& table) {
       if (std::holds_alternative<std::string>(row[column])) alignment[column] = 'l';
     }
   }
-  print_table(alignment, rows);
+  print_table(alignment, std::move(rows));
 }
 
 Json to_json(const sqlite::Table& table) {

@@ -257,11 +257,18 @@ TEST_F(TuneBuild, ReplacesOnlyItsOwnFiles) {
   add_task(parse_key(kConv));
   build({"-o", "out"});
   write_file(at("out/binaries/notes.ptx"), "mine");
+  const std::string unlisted = "out/binaries/" + std::string(32, 'a') + ".so";
+  write_file(at(unlisted), "another program's");
+  std::string manifest = read_file(at("out/manifest.json"));
+  write_file(at("out/manifest.json"),
+             manifest.insert(manifest.find("\"kernels\": [") + 12, R"({"binary": "../tasks.json"},)"));
   tasks = {};
   add_task(parse_key(kSmall));
   build({"-o", "out"});
-  EXPECT_EQ(files_under(at("out")).size(), 6);
+  EXPECT_EQ(files_under(at("out")).size(), 7);
   EXPECT_EQ(read_file(at("out/binaries/notes.ptx")), "mine");
+  EXPECT_TRUE(exists(at(unlisted)));
+  EXPECT_TRUE(exists(at("tasks.json")));
 
   for (const char* file : {"kernels.c", "kernels.h", "manifest.json"}) {
     const std::string original = read_file(at("out") / file);

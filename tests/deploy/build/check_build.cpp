@@ -19,7 +19,7 @@ int main(int argc, char** argv) try {
   const auto loaded = launchers.load();
 
   int wrong = 0;
-  for (const auto& [workload, count, nodes] : list.tasks()) {
+  for (const auto& [workload, count, nodes, count_by_sizes] : list.tasks()) {
     const std::string name = nodes.empty() ? key_of(workload) : nodes.front();
     std::optional<std::string> fault = test::check_launcher(launchers, loaded.get(), name, *backend, workload);
     for (const std::string& node : nodes) {

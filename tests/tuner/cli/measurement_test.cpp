@@ -98,7 +98,7 @@ TEST_F(Measuring, RecordsASpaceThatReplays) {
 
 TEST_F(Measuring, RefusesToRecordWhatItCannot) {
   expect_error({"run", "--task", kSmallTask, "--task", "dense:m=1,n=1,k=1", "--record", "x.csv"}, 2, "one task");
-  expect_error({"run", "--task", kSmallTask, "--record", "./qtune.db"}, 2, "overwrite");
+  expect_error({"run", "--task", kSmallTask, "--record", "./qtune.db"}, 2, "overwritten");
   expect_error({"run", "--task", kSmallTask, "--record", "tmp"}, 2, "not a file");
   expect_error({"run", "--task", kSmallTask, "--record", ""}, 2, "not a file");
   expect_error({"run", "--task", kSmallTask, "--record", "no/such.csv"}, 2, "does not exist");
