@@ -39,11 +39,11 @@ TEST_F(Output, AFileInUseIsRefusedUnderEveryName) {
   fs::create_directory_symlink(".", at("here"));
   for (const char* output : {"input", "soft", "hard", "here/input"}) {
     for (const char* input : {"input", "soft", "hard", "here/here/soft"})
-      expect_refusal(output, {at(input)}, "overwrite");
+      expect_refusal(output, {at(input)}, "overwritten");
   }
   fs::create_symlink("here/unborn", at("dangling"));
-  expect_refusal("dangling", {at("unborn")}, "overwrite");
-  expect_refusal("unborn", {at("dangling")}, "overwrite");
+  expect_refusal("dangling", {at("unborn")}, "overwritten");
+  expect_refusal("unborn", {at("dangling")}, "overwritten");
   EXPECT_NO_THROW(Destination(at("other"), {at("input"), "", at("")}).check());
 }
 
