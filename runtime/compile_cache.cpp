@@ -1,4 +1,5 @@
-// An entry is one file, KEY.qtc1: the hash of the rest, a line with the sizes of the binary's parts, and the parts.
+// An entry is one file, KEY.qtc2: the hash of the rest, a line with the sizes of the binary's parts, and the parts.
+// Version 1's entries are never read, since their keys left out the flags in CXX. They are evicted like any other.
 #include "runtime/compile_cache.h"
 
 #include <algorithm>
@@ -10,8 +11,8 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/files.h"
 #include "runtime/hash.h"
+#include "runtime/private_folder.h"
 #include "text/format.h"
 
 namespace qtune {
@@ -19,7 +20,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kExtension = ".qtc1";  // its digit is the version of the format
+constexpr std::string_view kExtension = ".qtc";
+constexpr int kVersion = 2;
 
 std::string encode(const Binary& binary) {
   const std::string body =
@@ -66,29 +68,37 @@ class CachedCompiler final : public Compiler {
   std::string options() const override { return compiler_->options(); }
 
   Binary compile(const Program& program) const override {
-    const fs::path path = settings_.folder / hash_of({identity(), options(), hash_of(program)}).append(kExtension);
-    if (auto binary = decode(read_file(path))) {
+    const std::optional<fs::path> path = path_of(program);
+    if (!path) return compiler_->compile(program);
+    if (auto binary = decode(read_private_file(*path))) {
       std::error_code read_only;
-      fs::last_write_time(path, fs::file_time_type::clock::now(), read_only);
+      fs::last_write_time(*path, fs::file_time_type::clock::now(), read_only);
       return std::move(*binary);
     }
     Binary binary = compiler_->compile(program);
-    store(path, encode(binary));
+    store(*path, encode(binary));
     return binary;
   }
 
  private:
+  /// Nothing if there is no folder that is this user's alone.
+  std::optional<fs::path> path_of(const Program& program) const try {
+    const std::string key = hash_of({identity(), options(), hash_of(program)});
+    return make_private_folder(settings_.folder) / text::format("{}{}{}", key, kExtension, kVersion);
+  } catch (const std::system_error&) {
+    return std::nullopt;
+  }
+
   void store(const fs::path& path, const std::string& entry) const try {
     const std::scoped_lock lock(mutex_);
-    fs::create_directories(settings_.folder);
-    replace_file(path, entry);
+    write_private_file(path, entry);
     // Listing a large cache is slow, so each listing makes room for many entries.
     if (entry.size() <= room_bytes_) {
       room_bytes_ -= entry.size();
       return;
     }
     room_bytes_ = settings_.max_bytes / 16;
-    evict(settings_.folder, settings_.max_bytes - room_bytes_);
+    evict(path.parent_path(), settings_.max_bytes - room_bytes_);
   } catch (const std::system_error&) {
     return;  // read-only or full: the binary is still good
   }

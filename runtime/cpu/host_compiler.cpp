@@ -1,14 +1,16 @@
+#include <elf.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
-#include <sstream>
+#include <csignal>
+#include <cstring>
 #include <system_error>
 
 #include "runtime/compiler.h"
+#include "runtime/cpu/compiler_command.h"
 #include "runtime/files.h"
 #include "text/format.h"
 
@@ -19,22 +21,6 @@ namespace fs = std::filesystem;
 using Command = std::vector<std::string>;
 
 constexpr const char* kRemedy = "install GCC 12 or Clang 14 or later, or set CXX to one";
-
-Command words_of(const std::string& text) {
-  Command words;
-  std::istringstream stream(text);
-  for (std::string word; stream >> word;) words.push_back(word);
-  return words;
-}
-
-/// The compiler that built qtune comes before the one on PATH, so that activating an environment makes no record
-/// stale.
-Command compiler_command() {
-  const char* const chosen = std::getenv("CXX");
-  if (chosen != nullptr && access(chosen, X_OK) == 0) return {chosen};
-  if (Command words = words_of(chosen != nullptr ? chosen : ""); !words.empty()) return words;  // as in "ccache g++"
-  return {access(QTUNE_BUILD_COMPILER, X_OK) == 0 ? QTUNE_BUILD_COMPILER : "c++"};
-}
 
 struct Finished {
   bool succeeded;
@@ -52,20 +38,38 @@ Finished run(Command command, const fs::path& folder) {
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  // The program that links libqtune may ignore SIGCHLD. A compiler that inherited that could not wait for its passes.
+  sigset_t restored;
+  sigemptyset(&restored);
+  sigaddset(&restored, SIGCHLD);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigdefault(&attributes, &restored);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
+  const int error = posix_spawnp(&child, argv[0], &actions, &attributes, argv.data(), environ);
+  posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
     throw std::runtime_error(text::format("cannot start the host compiler '{}' ({}); {}", command[0],
                                           std::generic_category().message(error), kRemedy));
   }
-  int status = -1;
+  // Where SIGCHLD is ignored, waitpid still waits but gives no status. What the compiler wrote then decides alone.
+  int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
   return {status == 0, read_file(log)};
 }
 
 std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
+
+/// A wrapper may exit with 0 and leave no file, or a part of one. A linker writes the table of sections last.
+bool is_whole_elf(std::string_view code) {
+  Elf64_Ehdr header{};
+  if (code.size() < sizeof header || !code.starts_with(ELFMAG)) return false;
+  std::memcpy(&header, code.data(), sizeof header);
+  return header.e_shoff + std::size_t{header.e_shnum} * header.e_shentsize <= code.size();
+}
 
 std::string_view isa_flags(Isa isa) {
   switch (isa) {
@@ -100,19 +104,20 @@ class HostCompiler final : public Compiler {
     identity_ = first_line(version.output);
     const std::size_t details = identity_.find(" (");
     if (details != std::string::npos && details == identity_.find(' ')) identity_.replace(0, details, "gcc");
+    identity_ += flags_of(command_);  // they change the code, so what was measured with others is stale
   }
 
   std::string identity() const override { return identity_; }
 
-  std::string options() const override { return host_compiler_options(isa_); }
+  std::string options() const override { return fingerprint_ + host_compiler_options(isa_); }
 
   Binary compile(const Program& program) const override {
     const Finished built = build(program);
     if (built.succeeded) return {.code = built.output};
-    // The program is to blame only if the compiler can still build something else.
-    if (const Finished probe = build({.source = "int probe;"}); !probe.succeeded) {
-      throw std::runtime_error(complaint(probe));
-    }
+    // The program is to blame only if the compiler can still build something else. Like a kernel, the probe has a
+    // header and inline assembly, which GCC marks with the file's path, unescaped.
+    const Finished probe = build({R"(#include "probe.h")", {{"probe.h", R"(void probe() { asm("nop"); })"}}});
+    if (!probe.succeeded) throw std::runtime_error(complaint(probe));
     throw CompileError(built.output);
   }
 
@@ -124,8 +129,8 @@ class HostCompiler final : public Compiler {
   }
 
   std::string complaint(const Finished& failure) const {
-    return text::format("the host compiler '{}' does not work ({}); {}", command_[0], first_line(failure.output),
-                        kRemedy);
+    return text::format("the host compiler '{}' does not work ({}); check TMPDIR, or {}", command_[0],
+                        first_line(failure.output), kRemedy);
   }
 
   /// The output is the shared object, or the log of a failure.
@@ -136,17 +141,19 @@ class HostCompiler final : public Compiler {
         write_file(folder / path, text);
       }
       write_file(folder / "kernel.cpp", program.source);
-      Command arguments = words_of(options());
+      Command arguments = words_of(host_compiler_options(isa_));
       arguments.insert(arguments.end(), {"-I", folder, folder / "kernel.cpp", "-o", folder / "kernel.so"});
-      Finished finished = run(with(arguments), folder);
-      if (finished.succeeded) return Finished{true, read_file(folder / "kernel.so")};
+      const Finished finished = run(with(arguments), folder);
+      std::string code = read_file(folder / "kernel.so");
+      if (finished.succeeded && is_whole_elf(code)) return Finished{true, std::move(code)};
       write_file(folder / "room", std::string(std::size_t{1} << 20, 'x'));  // throws if the disk was the cause
-      return finished;
+      return Finished{false, finished.output.empty() ? "it wrote no library, and no message" : finished.output};
     });
   }
 
   Isa isa_;
   Command command_ = compiler_command();
+  std::string fingerprint_ = fingerprint_of(command_);
   std::string identity_;
 };
 

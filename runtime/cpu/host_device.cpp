@@ -4,28 +4,18 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
-#include <sstream>
+
+#include "runtime/cpu/cpu_name.h"
+#include "runtime/cpu/cpu_quota.h"
 
 namespace qtune {
 namespace {
 
-/// The processor's name, with runs of spaces closed up.
 std::string host_model() {
   std::ifstream cpuinfo("/proc/cpuinfo");
-  for (std::string line; std::getline(cpuinfo, line);) {
-    if (!line.starts_with("model name")) continue;
-    std::istringstream words(line.substr(line.find(':') + 1));
-    std::string model;
-    for (std::string word; words >> word;) model.append(model.empty() ? "" : " ").append(word);
-    return model;
-  }
-  return "CPU";
-}
-
-int available_threads() {
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  return cpu_name(cpuinfo);
 }
 
 #ifdef __x86_64__
@@ -56,11 +46,17 @@ bool host_runs(Isa isa) {
   return isa == Isa::portable;
 }
 
+int default_threads() {
+  cpu_set_t allowed;
+  const double cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  // Rounded down: threads that outrun the quota are all stopped for the rest of its period.
+  return static_cast<int>(std::clamp(cpu_quota().value_or(cores), 1.0, cores));
+}
+
 Device host_device(Isa cap, int threads) {
   Isa isa = cap;
   while (!host_runs(isa)) isa = static_cast<Isa>(static_cast<int>(isa) - 1);
-  return {
-      .target = Target::cpu, .model = host_model(), .isa = isa, .units = threads > 0 ? threads : available_threads()};
+  return {.target = Target::cpu, .model = host_model(), .isa = isa, .units = threads > 0 ? threads : default_threads()};
 }
 
 }  // namespace qtune

@@ -1,6 +1,8 @@
 #include "runtime/compile_cache.h"
 
 #include <gtest/gtest.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "runtime/files.h"
 
@@ -66,11 +68,38 @@ TEST_F(CompileCache, ADamagedEntryIsCompiledAgain) {
   }
 }
 
+TEST_F(CompileCache, IsPrivateAndLoadsNothingThatAnotherUserCouldHaveWritten) {
+  const mode_t mask = umask(0);
+  EXPECT_FALSE(hits({"a"}));
+  umask(mask);
+  const fs::path entry = *fs::directory_iterator(settings.folder);
+  EXPECT_EQ(fs::status(settings.folder).permissions(), fs::perms::owner_all);
+  EXPECT_EQ(fs::status(entry).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+
+  fs::permissions(entry, fs::perms::group_write, fs::perm_options::add);
+  EXPECT_FALSE(hits({"a"}));
+  fs::rename(entry, folder.path() / "elsewhere");
+  fs::create_symlink(folder.path() / "elsewhere", entry);
+  EXPECT_FALSE(hits({"a"}));
+  if (chown(entry.c_str(), geteuid() + 1, getegid()) == 0) {
+    EXPECT_FALSE(hits({"a"}));
+  }
+  EXPECT_TRUE(hits({"a"}));
+
+  // In a shared folder, each user has a cache of their own.
+  fs::permissions(settings.folder, fs::perms::all);
+  EXPECT_FALSE(hits({"a"}));
+  EXPECT_TRUE(hits({"a"}));
+  fs::permissions(settings.folder / ("user-" + std::to_string(geteuid())), fs::perms::all);
+  EXPECT_FALSE(hits({"a"}));
+}
+
 TEST_F(CompileCache, StaysUnderItsCapByDroppingTheLeastRecentlyUsed) {
   settings.max_bytes = 100'000;
   int calls = 0;
   const auto compiler = with_cache(std::make_unique<Echo>(calls, "1", ""), settings);
   fs::create_directory(settings.folder);
+  fs::permissions(settings.folder, fs::perms::owner_all);
   write_file(settings.folder / "notes.txt", "");
   for (int i = 0; i < 300; ++i) {
     compiler->compile({"favourite"});

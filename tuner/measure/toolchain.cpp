@@ -2,7 +2,6 @@
 
 #include <tbb/blocked_range.h>
 #include <tbb/global_control.h>
-#include <tbb/info.h>
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
 
@@ -72,6 +71,6 @@ Toolchain open_toolchain(const Device& device) {
   return {std::move(backend), with_cache(std::move(compiler), cache_settings_from_environment())};
 }
 
-int compile_jobs() { return tbb::info::default_concurrency(); }
+int compile_jobs() { return default_threads(); }
 
 }  // namespace qtune
