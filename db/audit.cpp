@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "db/lookup.h"
 #include "tasks/key.h"
 #include "templates/registry.h"
 #include "text/format.h"
@@ -12,18 +13,31 @@ namespace {
 
 using State = AuditedRecord::State;
 
-std::pair<State, std::string> judge(const History& history, const AuditedRecord& record, std::string_view uid,
-                                    bool in_final) try {
-  const Workload workload = parse_key(record.key);
-  const Device device = parse_device(record.device);
+/// Of the row that the view best_records names, which SQL cannot check.
+Rejection why_row_is_invalid(const History& history, const Workload& workload, const Device& device,
+                             std::string_view uid, bool in_final) {
   const auto rows = history.measurements(workload, device, in_final ? History::Part::finals : History::Part::all);
   const auto row = std::ranges::find(rows, uid, &Measurement::uid);
-  if (row == rows.end()) return {State::invalid, "its time or its status makes no sense"};
-  if (const Rejection reason = why_invalid(workload, device, row->schedule)) return {State::invalid, *reason};
-  const std::optional<std::string> stale = why_stale(*row, std::nullopt);
-  return {stale ? State::stale : State::exact, stale.value_or("")};
+  if (row == rows.end()) return "its time or its status makes no sense";
+  return why_invalid(workload, device, row->schedule);
+}
+
+/// `record` is invalid until it is shown to be better.
+void judge(AuditedRecord& record, const History& history, const CompilerFor& compiler_for, std::string_view uid,
+           bool in_final) try {
+  const Workload workload = parse_key(record.key);
+  const Device device = parse_device(record.device);
+  if (const Rejection reason = why_row_is_invalid(history, workload, device, uid, in_final)) {
+    record.reason = *reason;
+    return;
+  }
+  const Answer answer = lookup(history, workload, device, compiler_for(device));
+  if (answer.source == Source::exact) record.state = State::exact;
+  if (answer.source == Source::stale) record.state = State::stale;
+  record.reason = answer.reason;
+  record.time_us = answer.time_us.value_or(record.time_us);
 } catch (const std::invalid_argument& error) {
-  return {State::invalid, error.what()};
+  record.reason = error.what();
 }
 
 }  // namespace
@@ -51,12 +65,13 @@ std::string_view name_of(State state) {
   return state == State::stale ? "stale" : "invalid";
 }
 
-std::vector<AuditedRecord> audit_records(const History& history) {
+std::vector<AuditedRecord> audit_records(const History& history, const CompilerFor& compiler_for) {
   std::vector<AuditedRecord> records;
   history.connection().run(
       "SELECT key, device, time_us, uid, kind FROM best_records ORDER BY device, key", {}, [&](const sqlite::Row& row) {
-        AuditedRecord record{.key = row.text(0), .device = row.text(1), .time_us = row.real(2)};
-        std::tie(record.state, record.reason) = judge(history, record, row.view(3), row.view(4) == "final");
+        AuditedRecord record{
+            .key = row.text(0), .device = row.text(1), .state = State::invalid, .time_us = row.real(2)};
+        judge(record, history, compiler_for, row.view(3), row.view(4) == "final");
         records.push_back(std::move(record));
       });
   return records;

@@ -1,6 +1,8 @@
 // Checks of a history that need no device.
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,7 +13,7 @@ namespace qtune {
 /// What SQLite finds wrong with the file's pages, indexes and references.
 std::vector<std::string> damage_of(const History& history);
 
-/// A task's best record on a device, as the view best_records has it, held against this build.
+/// A task's best record on a device, held against this build and its compiler.
 struct AuditedRecord {
   std::string key;
   std::string device;
@@ -22,7 +24,10 @@ struct AuditedRecord {
 
 std::string_view name_of(AuditedRecord::State state);
 
-/// `history` is one that History::read_as_current opened. No compiler is asked, so only templates make a record stale.
-std::vector<AuditedRecord> audit_records(const History& history);
+/// The identity of the compiler that would build a device's kernels now, if there is one.
+using CompilerFor = std::function<std::optional<std::string>(const Device&)>;
+
+/// `history` is one that History::read_as_current opened. A valid record is exact or stale as a lookup would say.
+std::vector<AuditedRecord> audit_records(const History& history, const CompilerFor& compiler_for);
 
 }  // namespace qtune

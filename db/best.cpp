@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "db/blame.h"
 #include "templates/registry.h"
 
 namespace qtune {
@@ -24,19 +25,24 @@ struct Final {
   }
 };
 
+/// Whether a schedule's failure keeps `row`, a time of the same schedule, from being the best.
+bool bars(const Measurement& failure, const Measurement& row, const std::optional<std::string>& compiler) {
+  const bool is_fresh = !why_stale(failure, compiler);
+  // Only a fresh time shows that today's compiler can build the schedule.
+  if (failure.outcome.status == Status::compile_error) return is_fresh && why_stale(row, compiler);
+  if (may_pass(failure.outcome)) return false;
+  return is_fresh || (failure.template_version == row.template_version && failure.compiler == row.compiler);
+}
+
 /// The contenders, but for the check against their spaces. That is the slow part, so it is left to those that matter.
 Rows unfailed(const std::vector<Measurement>& measurements, const std::optional<std::string>& compiler) {
   std::multimap<Schedule, const Measurement*> failures;
   for (const Measurement& row : measurements) {
-    if (!row.ok() && !may_pass(row.outcome.status)) failures.emplace(row.schedule, &row);
+    if (!row.ok()) failures.emplace(row.schedule, &row);
   }
   const auto has_failed = [&](const Measurement& row) {
     const auto [first, last] = failures.equal_range(row.schedule);
-    return std::any_of(first, last, [&](const auto& entry) {
-      const Measurement& failure = *entry.second;
-      return !why_stale(failure, compiler) ||
-             (failure.template_version == row.template_version && failure.compiler == row.compiler);
-    });
+    return std::any_of(first, last, [&](const auto& entry) { return bars(*entry.second, row, compiler); });
   };
   Rows rows;
   for (const Measurement& row : measurements) {

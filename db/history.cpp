@@ -56,12 +56,13 @@ History History::read(const fs::path& path) {
         text::format("history '{}' does not exist; check the path, or create it with tune run", path.string()));
   }
   Connection connection(path, Connection::Access::read);
+  connection.disable_stored_code();
   return check_readable(connection) ? History(std::move(connection)) : temporary();
 }
 
 History History::read_as_current(const fs::path& path) {
   History history = read(path);
-  present_as_current(history.connection_);
+  if (!history.is_temporary()) present_as_current(history.connection_);
   return history;
 }
 
@@ -71,6 +72,7 @@ History History::write(const fs::path& path) {
     throw std::invalid_argument(text::format("the folder of history '{}' does not exist; create it", path.string()));
   }
   Connection connection(path, Connection::Access::create);
+  connection.disable_stored_code();
   prepare_for_writing(connection);
   return History(std::move(connection));
 }
@@ -129,6 +131,11 @@ RunId History::add_run(const Run& run) {
       connection_.run(
           "INSERT INTO run_tasks (run_id, count, nodes, task_id) SELECT ?, ?, ?, id FROM tasks WHERE key = ?",
           {id, task.count, to_json(task.nodes), key_of(task.workload)});
+      for (const auto& [sizes, count] : task.count_by_sizes) {
+        connection_.run(
+            "INSERT INTO run_sizes (run_id, sizes, count, task_id) SELECT ?, ?, ?, id FROM tasks WHERE key = ?",
+            {id, sizes, count, key_of(task.workload)});
+      }
     }
   });
   return RunId{id};

@@ -15,9 +15,6 @@ enum class Status { ok, compile_error, launch_error, crash, timeout, no_memory, 
 std::string_view name_of(Status status);
 std::optional<Status> parse_status(std::string_view name);
 
-/// A failure that may say more about the moment than about the candidate.
-constexpr bool may_pass(Status status) { return status == Status::timeout || status == Status::no_memory; }
-
 /// What became of one candidate.
 struct Outcome {
   Status status = Status::ok;

@@ -123,20 +123,47 @@ CREATE TABLE peer_times (
 );
 )sql";
 
+constexpr const char* kVersion4 = R"sql(
+CREATE TABLE run_sizes (
+  run_id  INTEGER NOT NULL REFERENCES runs,
+  sizes   TEXT NOT NULL,
+  task_id INTEGER NOT NULL REFERENCES tasks,
+  count   INTEGER NOT NULL,
+  PRIMARY KEY (run_id, sizes, task_id)
+);
+)sql";
+
 constexpr const char* kColumnsOf2 =
     "NULL AS pacer_us, NULL AS sm_clock_mhz, NULL AS memory_clock_mhz, NULL AS temperature_c, "
     "NULL AS throttle_reasons, NULL AS other_processes, ";
 constexpr const char* kTablesOf3 =
     "CREATE TEMP TABLE run_settings (run_id, label, arguments, compiler, templates);"
     "CREATE TEMP TABLE peer_times (uid, task_id, device_id, peer, name, layout, time_us);";
+constexpr const char* kTablesOf4 = "CREATE TEMP TABLE run_sizes (run_id, sizes, task_id, count);";
 
 /// Each takes a file to the next version. A new file goes through them all, and a released one is never edited.
-constexpr std::array<const char*, kSchemaVersion> kMigrations{kVersion1, kVersion2, kVersion3};
+constexpr std::array<const char*, kSchemaVersion> kMigrations{kVersion1, kVersion2, kVersion3, kVersion4};
 
 std::invalid_argument too_new(const sqlite::Connection& connection, std::string_view action) {
   return std::invalid_argument(
       text::format("history '{}' has schema version {}, which is newer than this build can {} ({}); upgrade qtune",
                    connection.path(), schema_version(connection), action, kSchemaVersion));
+}
+
+/// A view, a virtual table or a generated column is code, which reading it would run. json_each is SQLite's own, and a
+/// file must not put code in its place either.
+void require_plain_tables(const sqlite::Connection& connection) {
+  constexpr const char* kImpostors = R"sql(
+SELECT name FROM sqlite_master t WHERE type IN ('table', 'view')
+  AND lower(name) IN ('format', 'devices', 'tasks', 'runs', 'run_tasks', 'run_settings', 'run_sizes', 'measurements',
+                      'peer_times', 'json_each')
+  AND CASE WHEN sql LIKE 'CREATE TABLE%' THEN EXISTS (SELECT 1 FROM pragma_table_xinfo(t.name) WHERE hidden) ELSE 1 END
+)sql";
+  connection.run(kImpostors, {}, [&](const sqlite::Row& row) {
+    throw std::invalid_argument(
+        text::format("history '{}' is damaged: '{}' is not a plain table; restore a copy, or give --db a new file",
+                     connection.path(), row.view(0)));
+  });
 }
 
 }  // namespace
@@ -151,6 +178,7 @@ bool check_readable(const sqlite::Connection& connection) {
     throw std::invalid_argument(text::format(
         "history '{}' is another program's database, not a qtune history; give --db another file", connection.path()));
   }
+  require_plain_tables(connection);
   if (has_tables && connection.integer("SELECT oldest_reader FROM format") > kSchemaVersion) {
     throw too_new(connection, "read");
   }
@@ -159,13 +187,14 @@ bool check_readable(const sqlite::Connection& connection) {
 
 void present_as_current(const sqlite::Connection& connection) {
   const std::int64_t version = schema_version(connection);
-  if (version >= kSchemaVersion) return;
   // A temporary name hides the file's own.
-  connection.script(
-      text::format("PRAGMA query_only = OFF; PRAGMA temp_store = MEMORY;"
-                   "CREATE TEMP VIEW measurements AS SELECT *, {} NULL AS worker FROM main.measurements; {} {}"
-                   "PRAGMA query_only = ON;",
-                   version < 2 ? kColumnsOf2 : "", kTablesOf3, create_views(/*temporary=*/true)));
+  std::string script;
+  if (version < 3) {
+    script += text::format("CREATE TEMP VIEW measurements AS SELECT *, {} NULL AS worker FROM main.measurements; {}",
+                           version < 2 ? kColumnsOf2 : "", kTablesOf3);
+  }
+  if (version < 4) script += kTablesOf4;
+  connection.script("PRAGMA query_only = OFF;" + script + create_views(/*temporary=*/true) + "PRAGMA query_only = ON;");
 }
 
 void prepare_for_writing(const sqlite::Connection& connection) {

@@ -6,17 +6,18 @@
 
 namespace qtune {
 
-inline constexpr int kSchemaVersion = 3;
+inline constexpr int kSchemaVersion = 4;
 
 /// The file's own. One that is only read stays at the version it has.
 std::int64_t schema_version(const sqlite::Connection& connection);
 
 /// Whether the file has its tables yet: one that was created and never written has none. Throws
-/// std::invalid_argument if it is something else, or if this build is too old to read it.
+/// std::invalid_argument if it is something else, if it has code in a table's place, or if this build is too old to
+/// read it.
 bool check_readable(const sqlite::Connection& connection);
 
-/// Lets a connection that only reads an older file see this version's columns, tables and views. What the file lacks is
-/// NULL or empty.
+/// Gives a connection that only reads this version's own views, and the columns and tables that an older file lacks,
+/// which are NULL or empty.
 void present_as_current(const sqlite::Connection& connection);
 
 /// Creates the tables, or brings older ones up to date. Throws as check_readable does, and for any newer schema.

@@ -2,8 +2,13 @@
 
 #include <sqlite3.h>
 
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
 #include <filesystem>
+#include <new>
 #include <stdexcept>
+#include <thread>
 #include <utility>
 
 #include "text/format.h"
@@ -11,7 +16,7 @@
 namespace qtune::sqlite {
 namespace {
 
-constexpr int kBusyTimeoutMs = 60'000;
+constexpr std::chrono::minutes kLongestWait(1);
 constexpr std::size_t kMostCells = 50'000'000;
 
 struct Binder {
@@ -25,6 +30,27 @@ struct Binder {
     return sqlite3_bind_text64(statement, index, value.data(), value.size(), SQLITE_STATIC, SQLITE_UTF8);
   }
 };
+
+/// Whether this thread's last wait for a lock ended because the file system has none.
+thread_local bool found_no_locks = false;
+
+/// SQLite's own busy timeout, but for one thing: SQLite takes ENOLCK for a lock that another process holds, and would
+/// wait its whole time on NFS without a lock daemon. Nonzero means try again.
+int wait_for_lock(void*, int attempts) {
+  using Clock = std::chrono::steady_clock;
+  thread_local Clock::time_point start;
+  found_no_locks = errno == ENOLCK;
+  if (attempts == 0) start = Clock::now();
+  if (found_no_locks || Clock::now() - start > kLongestWait) return 0;
+  std::this_thread::sleep_for(std::chrono::milliseconds(std::min(1 + attempts * 4, 100)));
+  return 1;
+}
+
+bool is_failure_to_lock(int extended_result) {
+  return extended_result == SQLITE_IOERR_LOCK || extended_result == SQLITE_IOERR_RDLOCK ||
+         extended_result == SQLITE_IOERR_UNLOCK || extended_result == SQLITE_IOERR_CHECKRESERVEDLOCK ||
+         (extended_result == SQLITE_BUSY && found_no_locks);
+}
 
 }  // namespace
 
@@ -64,8 +90,19 @@ Connection::Connection(std::string path, Access access) : path_(std::move(path))
       sqlite3_open_v2(path_.empty() ? ":memory:" : std::filesystem::absolute(path_).c_str(), &handle, flags, nullptr);
   handle_.reset(handle);
   check(result);
-  check(sqlite3_busy_timeout(handle, kBusyTimeoutMs));
+  check(sqlite3_busy_handler(handle, wait_for_lock, nullptr));
   script(access == Access::read ? "PRAGMA query_only = ON" : "PRAGMA foreign_keys = ON");
+}
+
+void Connection::configure(int option, bool on) const {
+  check(sqlite3_db_config(handle_.get(), option, on ? 1 : 0, nullptr));
+}
+
+void Connection::disable_stored_code() const {
+  configure(SQLITE_DBCONFIG_ENABLE_TRIGGER, false);
+  configure(SQLITE_DBCONFIG_ENABLE_VIEW, false);
+  configure(SQLITE_DBCONFIG_TRUSTED_SCHEMA, false);
+  configure(SQLITE_DBCONFIG_DEFENSIVE, true);
 }
 
 void Connection::run(const std::string& sql, const std::vector<Value>& parameters,
@@ -108,6 +145,7 @@ Table Connection::query(const std::string& sql) const {
     }
     check(result);
   };
+  configure(SQLITE_DBCONFIG_ENABLE_VIEW, true);
   const char* rest = sql.c_str();
   const auto next_statement = [&] {
     sqlite3_stmt* prepared = nullptr;
@@ -155,7 +193,13 @@ void Connection::check(int result) const {
     throw std::runtime_error(message("was left in the middle of a write",
                                      "open it once with its journal beside it, in a folder that you can write"));
   }
+  if (is_failure_to_lock(sqlite3_extended_errcode(handle_.get()))) {
+    throw std::runtime_error(text::format(
+        "history '{}' is on a file system that has no locks; keep it on a local disk, or mount that one with locks",
+        path_));
+  }
   switch (result) {
+    case SQLITE_NOMEM: throw std::bad_alloc();
     case SQLITE_NOTADB: throw std::invalid_argument(message("is not a qtune history", "give --db another file"));
     case SQLITE_ERROR:  // the statements are fixed, so a table or a column is missing
     case SQLITE_CORRUPT: throw std::invalid_argument(message("is damaged", "restore a copy, or give --db a new file"));

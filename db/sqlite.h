@@ -52,6 +52,10 @@ class Connection {
 
   const std::string& path() const { return path_; }
 
+  /// From now on the file's triggers never fire, and a statement that names one of its views fails. Temporary views
+  /// still work. A file may have come from anyone.
+  void disable_stored_code() const;
+
   /// One statement, which stays prepared; `visit` sees each row.
   void run(const std::string& sql, const std::vector<Value>& parameters = {},
            const std::function<void(const Row&)>& visit = {}) const;
@@ -62,7 +66,8 @@ class Connection {
   /// The rows that the last statement added.
   std::int64_t changes() const;
 
-  /// A user's statement. Unless it is one that only reads and gives rows, it is std::invalid_argument.
+  /// A user's statement. Unless it is one that only reads and gives rows, it is std::invalid_argument. It may name
+  /// the file's views, which are enabled again for that.
   Table query(const std::string& sql) const;
 
   /// Any number of statements.
@@ -75,6 +80,7 @@ class Connection {
   using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
 
   void check(int result) const;
+  void configure(int option, bool on) const;
 
   std::string path_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;

@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "db/blame.h"
 #include "text/format.h"
 
 namespace qtune {
@@ -10,7 +11,7 @@ namespace {
 
 // Every reader of the file parses these, so they keep to the syntax of SQLite 3.25. Names that begin with _ are
 // private.
-constexpr auto kViews = std::to_array<std::pair<const char*, const char*>>({
+const auto kViews = std::to_array<std::pair<const char*, std::string>>({
     {"_pairs", "SELECT DISTINCT task_id, device_id FROM runs JOIN run_tasks ON run_id = id"},
 
     // What the latest run on each device was made with.
@@ -30,8 +31,11 @@ FROM measurements m LEFT JOIN _builds b USING (device_id))sql"},
 SELECT * FROM _dated m WHERE time_us > 0 AND NOT EXISTS (
   SELECT 1 FROM _dated f
   WHERE f.time_us IS NULL AND f.task_id = m.task_id AND f.device_id = m.device_id AND f.config = m.config
-    AND f.template = m.template AND f.status NOT IN ('timeout', 'no_memory')
-    AND (NOT f.stale OR (f.template_version = m.template_version AND f.compiler = m.compiler))))sql"},
+    AND f.template = m.template AND CASE
+      WHEN f.status = 'compile_error' THEN NOT f.stale AND m.stale
+      WHEN )sql" + may_pass_sql("f") +
+                    R"sql( THEN 0
+      ELSE NOT f.stale OR (f.template_version = m.template_version AND f.compiler = m.compiler) END))sql"},
 
     {"_finalists", R"sql(
 SELECT id, m.task_id, m.device_id, final_uid, created_at_us, template, config, time_us,
@@ -79,14 +83,33 @@ SELECT * FROM (
   FROM runs WHERE strategy != 'audit')
 WHERE age = 1)sql"},
 
+    // A node in several tasks of a run was read at several sizes.
+    {"_runs_of_several_sizes", R"sql(
+SELECT run_id FROM run_tasks, json_each(CASE WHEN json_valid(nodes) THEN nodes ELSE '[]' END) node
+GROUP BY run_id, node.value HAVING count(DISTINCT task_id) > 1)sql"},
+
+    // The tasks of one inference, for each run and set of sizes. 'several' is for a run that did not record its sets.
+    {"_inferences", R"sql(
+SELECT run_id, sizes, task_id, count FROM run_sizes UNION ALL
+SELECT run_id, CASE WHEN run_id IN _runs_of_several_sizes THEN 'several' ELSE '' END, task_id, count FROM run_tasks
+WHERE run_id NOT IN (SELECT run_id FROM run_sizes))sql"},
+
+    // Each best record, and whether no schedule but the default has been measured.
+    {"_searched", R"sql(
+SELECT id, task_id, device_id, stale, time_us, default_us, NOT EXISTS (
+  SELECT 1 FROM _dated m WHERE m.task_id = b.task_id AND m.device_id = b.device_id AND m.stale = b.stale
+    AND NOT m.is_default) AS only_default
+FROM _best b)sql"},
+
     {"model_coverage", R"sql(
 SELECT source AS model, name AS device, r.uid AS run, count(*) AS tasks, count(b.id) AS tuned,
-  count(CASE WHEN stale THEN 1 END) AS stale, sum(count) AS nodes, sum(count * default_us) AS default_us,
-  sum(count * time_us) AS best_us
-FROM _models r JOIN devices ON devices.id = r.device_id JOIN run_tasks t ON t.run_id = r.id
-LEFT JOIN (SELECT id, task_id, device_id, stale, time_us, default_us FROM _best LIMIT -1) b
-  ON b.task_id = t.task_id AND b.device_id = r.device_id
-GROUP BY r.id)sql"},
+  count(CASE WHEN stale THEN 1 END) AS stale, sum(count) AS nodes,
+  CASE WHEN sizes != 'several' THEN sum(count * default_us) END AS default_us,
+  CASE WHEN sizes != 'several' THEN sum(count * time_us) END AS best_us,
+  sizes, count(CASE WHEN only_default THEN 1 END) AS only_default
+FROM _models r JOIN devices ON devices.id = r.device_id JOIN _inferences t ON t.run_id = r.id
+LEFT JOIN (SELECT * FROM _searched LIMIT -1) b ON b.task_id = t.task_id AND b.device_id = r.device_id
+GROUP BY r.id, sizes)sql"},
 
     {"convergence", R"sql(
 SELECT name AS device, key, row_number() OVER trials AS trial, created_at_us / 1000000 AS measured_at, time_us,

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <stdexcept>
 
 #include "tasks/json.h"
@@ -20,6 +21,7 @@ using OrderedJson = nlohmann::ordered_json;  // only for writing, as it finds a 
 constexpr const char* kFormat = "qtune-tasks";
 constexpr std::uintmax_t kMaxFileBytes = 64 << 20;
 constexpr int kMaxDepth = 16;
+constexpr std::size_t kMostSetsOfSizes = 256;
 constexpr int kLargestNumber = 1'000'000'000;
 
 Json parse_json(std::istream& file) {
@@ -56,6 +58,31 @@ void for_each_entry(const Json& list, std::string_view name, const auto& read) {
   }
 }
 
+Task read_task(const Json& entry) {
+  const std::string key = entry.at("key");
+  Task task{parse_key(key), whole_number(entry.value("count", Json(1)), "the count of " + key),
+            entry.value("nodes", std::vector<std::string>{})};
+  for (const auto& [sizes, count] : entry.value("count_by_sizes", Json::object_t())) {
+    task.count_by_sizes[sizes] = whole_number(count, text::format("the count of {} at {}", key, sizes));
+  }
+  return task;
+}
+
+/// A task that names no set of sizes, as one that was added by hand, belongs to all of them.
+void fill_in_sizes(std::vector<Task>& tasks) {
+  std::set<std::string> all_sizes;
+  for (const Task& task : tasks) {
+    for (const auto& [sizes, count] : task.count_by_sizes) all_sizes.insert(sizes);
+  }
+  if (all_sizes.size() > kMostSetsOfSizes) {
+    throw std::invalid_argument(text::format("it has more than {} sets of sizes; split it", kMostSetsOfSizes));
+  }
+  for (Task& task : tasks) {
+    if (!task.count_by_sizes.empty()) continue;
+    for (const std::string& sizes : all_sizes) task.count_by_sizes[sizes] = task.count;
+  }
+}
+
 TaskList read_tasks(const Json& file) {
   if (!file.is_object() || file.value("format", Json()) != kFormat) {
     throw std::invalid_argument(text::format(R"(it lacks "format": "{}"; write one with tune extract -o)", kFormat));
@@ -64,12 +91,11 @@ TaskList read_tasks(const Json& file) {
     throw std::invalid_argument(
         text::format("its version is {} and this build reads up to {}; upgrade qtune", version, kTasksFileVersion));
   }
+  std::vector<Task> tasks;
+  for_each_entry(file.at("tasks"), "tasks", [&](const Json& entry) { tasks.push_back(read_task(entry)); });
+  fill_in_sizes(tasks);
   TaskList list;
-  for_each_entry(file.at("tasks"), "tasks", [&](const Json& entry) {
-    const std::string key = entry.at("key");
-    list.add({parse_key(key), whole_number(entry.value("count", Json(1)), "the count of " + key),
-              entry.value("nodes", std::vector<std::string>{})});
-  });
+  for (Task& task : tasks) list.add(std::move(task));
   for_each_entry(file.value("skipped", Json::array()), "skipped",
                  [&](const Json& entry) { list.skip({entry.at("node"), entry.at("reason")}); });
   if (list.tasks().empty()) throw std::invalid_argument(R"(it holds no task; add one to "tasks")");
@@ -89,6 +115,7 @@ std::string to_tasks_json(const TaskList& list, const std::vector<TemplateNames>
                              {"count", task.count},
                              {"macs", macs(task.workload)},
                              {"nodes", task.nodes}});
+    if (!task.count_by_sizes.empty()) file["tasks"].back()["count_by_sizes"] = task.count_by_sizes;
   }
   for (std::size_t i = 0; i < templates.size(); ++i) file["tasks"].at(i)["templates"] = templates[i];
   for (const Skipped& node : list.skipped()) file["skipped"].push_back({{"node", node.node}, {"reason", node.reason}});

@@ -1,20 +1,22 @@
 # What runs kernels. It needs no ONNX, so that benchmarks and tests of kernels do not either.
 add_library(qtune_measure STATIC
   measure/awkward.cpp measure/compile_queue.cpp measure/device_turn.cpp measure/exam.cpp measure/own_core.cpp
-  measure/placement.cpp measure/problem.cpp measure/rig.cpp measure/selftest.cpp measure/timing.cpp measure/toolchain.cpp measure/trial.cpp)
+  measure/placement.cpp measure/problem.cpp measure/processes.cpp measure/rig.cpp
+  measure/selftest.cpp measure/timing.cpp measure/toolchain.cpp measure/trial.cpp)
 target_link_libraries(qtune_measure PUBLIC qtune_db qtune_strategies PRIVATE TBB::tbb)
 
 add_library(qtune_tuner STATIC
   budget.cpp competition.cpp drift.cpp finals.cpp interrupt.cpp ledger.cpp loop.cpp pool.cpp record.cpp retime.cpp
-  task_tuner.cpp transfer.cpp watch.cpp
-  worker/protocol.cpp worker/remote_worker.cpp worker/serve.cpp worker/session.cpp worker/worker.cpp worker/worker_process.cpp)
+  retry.cpp task_tuner.cpp transfer.cpp watch.cpp
+  worker/process_tree.cpp worker/protocol.cpp worker/remote_worker.cpp worker/serve.cpp worker/session.cpp
+  worker/worker.cpp worker/worker_process.cpp)
 target_link_libraries(qtune_tuner PUBLIC qtune_measure reproc++ PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(qtune_tuner PUBLIC QTUNE_VERSION="${PROJECT_VERSION}")
 
 add_executable(tune
   cli/audit.cpp cli/best.cpp cli/build.cpp cli/compare.cpp cli/dashboard.cpp cli/exchange.cpp cli/extract.cpp
   cli/infer.cpp cli/lookup_flags.cpp cli/main.cpp cli/output.cpp cli/progress.cpp cli/quantize.cpp cli/replay.cpp
-  cli/run.cpp cli/run_report.cpp cli/selftest.cpp cli/source.cpp cli/sql.cpp)
+  cli/run.cpp cli/run_report.cpp cli/selftest.cpp cli/source.cpp cli/sql.cpp cli/waiting.cpp)
 target_link_libraries(tune PRIVATE
   qtune_tuner qtune_tasks_onnx qtune_build qtune_infer qtune_dashboard qtune_quantize
   CLI11::CLI11 indicators::indicators nlohmann_json::nlohmann_json)

@@ -97,6 +97,7 @@ Seconds Budget::reserve(const std::vector<Estimate>& estimates) const {
 }
 
 int Budget::trials_wanted(const Standing& task) const {
+  if (task.owes_default && task.pending == 0) return 1;
   if (task.used_up || (limits_.time && has_settled(task))) return 0;
   return limits_.trials ? std::clamp(*limits_.trials - task.trials() - task.pending, 0, kBatch) : kBatch;
 }
@@ -115,7 +116,7 @@ std::optional<Budget::Visit> Budget::next_visit(Seconds now) const {
     const int wanted = trials_wanted(task);
     if (task.waiting || wanted == 0) continue;
     if (!limits_.time) return Visit{i, wanted};
-    if (task.trials() == 0) return Visit{i, 1};
+    if (task.trials() == 0 || task.owes_default) return Visit{i, 1};
 
     const Seconds new_finals = task.undecided || task.pending > 0 ? Seconds(0) : all[i].finals.time;
     const double affordable = std::min<double>((spare - new_finals) / all[i].per_trial, wanted);

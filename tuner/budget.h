@@ -22,7 +22,8 @@ struct Standing {
   int pending = 0;                     // proposed and not yet measured
   bool waiting = false;                // it can propose no more until those are
   bool used_up = false;
-  bool undecided = false;  // it needs a final
+  bool owes_default = false;  // the default's trial is to be repeated, however many others there have been
+  bool undecided = false;     // it needs a final
 
   int trials() const { return static_cast<int>(best_so_far_us.size()); }
   double best_us() const { return best_so_far_us.empty() ? HUGE_VAL : best_so_far_us.back(); }

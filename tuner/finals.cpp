@@ -6,8 +6,10 @@
 #include <ranges>
 
 #include "db/best.h"
+#include "db/blame.h"
 #include "tasks/dimensions.h"
 #include "tuner/drift.h"
+#include "tuner/retry.h"
 
 namespace qtune {
 namespace {
@@ -115,13 +117,13 @@ Effort effort_within(Seconds time, int most_rounds) {
 }  // namespace
 
 bool needs_final(const Ledger& ledger) {
-  std::vector<Measurement> rows = ledger.all();
+  std::vector<Measurement> rows = without_retried(ledger.all());
   std::erase_if(rows, [](const Measurement& row) { return row.is_drift_check; });
   if (rows.size() < 2) return false;
   std::erase_if(rows, [&](const Measurement& row) { return why_stale(row, ledger.station().compiler).has_value(); });
-  return std::ranges::none_of(rows, [&](const Measurement& row) {
-    return row.ok() && row.in_final() && row.created_at_us == rows.back().created_at_us;
-  });
+  const std::int64_t latest_us = rows.empty() ? 0 : rows.back().created_at_us;
+  std::erase_if(rows, [&](const Measurement& row) { return !row.in_final() || row.created_at_us != latest_us; });
+  return std::ranges::none_of(rows, &Measurement::ok) || std::ranges::any_of(rows, may_pass, &Measurement::outcome);
 }
 
 Seconds shortest_finals(Seconds per_entry) { return 2 * (kFewestLeaders + 1) * per_entry; }

@@ -7,7 +7,8 @@
 
 namespace qtune {
 
-/// Whether a trial has come since the last final, with anything to hold it against.
+/// Whether a trial has come since the last final, with anything to hold it against; or whether that final lost an
+/// entrant to a failure that may have passed.
 bool needs_final(const Ledger& ledger);
 
 /// What a task's finals may take. With little time they have fewer entrants and rounds, but they do take place.

@@ -1,9 +1,11 @@
 #include "tuner/ledger.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "db/best.h"
 #include "templates/registry.h"
+#include "tuner/retry.h"
 
 namespace qtune {
 
@@ -23,7 +25,7 @@ std::vector<Measurement> Ledger::fresh() const {
 }
 
 TaskResult Ledger::result() const {
-  const std::vector<Measurement> rows = fresh();
+  const std::vector<Measurement> rows = without_retried(fresh());
   TaskResult result{.task = task_};
   for (const Measurement& row : rows) {
     result.trials += row.in_search() ? 1 : 0;
@@ -34,6 +36,7 @@ TaskResult Ledger::result() const {
     result.default_us = best->default_us;
     result.best_us = best->measurement.outcome.time_us;
     result.best = best->measurement.schedule;
+    result.only_default = std::ranges::all_of(rows, &Measurement::is_default);
   }
   return result;
 }

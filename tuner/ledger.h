@@ -8,7 +8,7 @@
 
 namespace qtune {
 
-/// Where a task stands in the history, counting nothing that is stale.
+/// Where a task stands in the history, counting nothing that is stale, and no failure that has been tried again.
 struct TaskResult {
   Task task;
   int trials = 0;  // of the search
@@ -17,6 +17,7 @@ struct TaskResult {
   std::optional<double> default_us;
   std::optional<double> best_us;
   std::optional<Schedule> best;
+  bool only_default = false;  // the default ran, and no other schedule was tried
 };
 
 /// One task's part of the history, as one run reads and writes it. Each `add` commits.

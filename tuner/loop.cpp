@@ -228,6 +228,8 @@ TuneReport tune(const std::vector<Task>& tasks, const TuneOptions& options, Runn
     loop.work(runner);
   } catch (const Interrupted&) {
     return loop.report(/*interrupted=*/true);
+  } catch (const DeviceBusy& cause) {
+    listener.on_warning(cause.what());
   }
   return loop.report(/*interrupted=*/false);
 }

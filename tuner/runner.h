@@ -39,6 +39,12 @@ class WorkerLost : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Another tuner has kept the device past the end of this run's time.
+class DeviceBusy : public WorkerLost {
+ public:
+  using WorkerLost::WorkerLost;
+};
+
 /// A device and its clock, as the tuning loop sees them. Whatever a candidate does comes back as an Outcome; a broken
 /// environment is an exception, and so is Interrupted.
 class Runner {

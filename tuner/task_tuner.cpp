@@ -4,7 +4,9 @@
 #include <cmath>
 #include <utility>
 
+#include "db/blame.h"
 #include "templates/registry.h"
+#include "tuner/retry.h"
 
 namespace qtune {
 namespace {
@@ -33,7 +35,20 @@ TaskTuner::TaskTuner(Ledger ledger, std::string strategy, std::uint32_t seed,
       on_row_(std::move(on_row)),
       standing_{.count = ledger_.task().count, .macs = total_macs(ledger_.task()), .undecided = needs_final(ledger_)},
       openers_(openers_of(ledger_)) {
-  for (const Measurement& row : ledger_.fresh()) learn(row);
+  const std::vector<Measurement> rows = ledger_.fresh();
+  std::vector<Schedule> retries = schedules_to_retry(rows);
+  std::erase_if(retries, [&](const Schedule& retry) {
+    return why_invalid(ledger_.workload(), ledger_.station().device, retry).has_value();
+  });
+  for (const Measurement& row : without_retried(rows)) {
+    // What is to be repeated counts for nothing yet. Nor does a passing failure of the pacer or of a finalist.
+    const bool is_open = row.in_search() ? std::ranges::count(retries, row.schedule) != 0 : may_pass(row.outcome);
+    if (!is_open) learn(row);
+  }
+  for (const Schedule& retry : retries) {
+    if (std::ranges::count(openers_, retry) == 0) openers_.push_back(retry);
+  }
+  standing_.owes_default = std::ranges::count(retries, ledger_.default_schedule()) != 0;
 }
 
 void TaskTuner::learn(const Measurement& row) {
@@ -42,6 +57,7 @@ void TaskTuner::learn(const Measurement& row) {
   const std::optional<double> time_us = correction_.add(row);
   if (row.is_drift_check) return;
   std::erase(openers_, row.schedule);
+  if (row.schedule == ledger_.default_schedule()) standing_.owes_default = false;
   trials_.push_back({row.schedule, time_us});
   standing_.best_so_far_us.push_back(std::min(standing_.best_us(), time_us.value_or(HUGE_VAL)));
   if (competition_) competition_->observe(row.schedule, time_us);

@@ -22,8 +22,9 @@ class TaskTuner {
   const Ledger& ledger() const { return ledger_; }
   const Standing& standing() const { return standing_; }
 
-  /// Each template's default comes first, then the stale winners, then what the strategies choose. They start again
-  /// with new priors whenever `trials_elsewhere`, this run's of other tasks, has doubled.
+  /// Each template's default comes first, then the stale winners, then what failed in an earlier run for a cause that
+  /// may have passed, then what the strategies choose. They start again with new priors whenever `trials_elsewhere`,
+  /// this run's of other tasks, has doubled.
   std::vector<Schedule> propose(int count, int trials_elsewhere);
 
   /// Measures the front of `queue`, which was proposed here, unless the deadline comes first.

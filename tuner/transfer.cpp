@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "db/best.h"
+#include "db/blame.h"
 #include "db/nearest.h"
 #include "tasks/key.h"
 #include "tuner/drift.h"
@@ -39,7 +40,8 @@ std::vector<Measurement> stale_rows(const Ledger& ledger) {
   return rows;
 }
 
-void add_priors(const std::vector<Measurement>& rows, Priors& priors) {
+void add_priors(std::vector<Measurement> rows, Priors& priors) {
+  std::erase_if(rows, [](const Measurement& row) { return may_pass(row.outcome); });
   // A config that was tried under several versions of its template counts with the last.
   std::map<std::string, std::map<Config, std::optional<double>>> times;
   for (const auto& [schedule, time_us] : observations_of(rows))

@@ -42,7 +42,7 @@ struct TuneReport {
   Station station;
   std::vector<TaskResult> tasks;
   bool interrupted = false;
-  bool abandoned = false;      // its last worker was lost
+  bool abandoned = false;      // its last worker was lost, or could not get its device
   bool time_to_spare = false;  // every search ended before the time did
 };
 

@@ -1,4 +1,4 @@
-add_library(qtune_dashboard STATIC knobs.cpp model.cpp page.cpp peers.cpp routes.cpp server.cpp task.cpp)
+add_library(qtune_dashboard STATIC knobs.cpp model.cpp page.cpp peers.cpp routes.cpp server.cpp task.cpp visitors.cpp)
 target_link_libraries(qtune_dashboard PUBLIC qtune_db PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
 target_include_directories(qtune_dashboard SYSTEM PRIVATE ${QTUNE_HTTPLIB_INCLUDE_DIR})
 target_compile_definitions(qtune_dashboard PRIVATE QTUNE_VERSION="${PROJECT_VERSION}")

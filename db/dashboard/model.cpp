@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "db/dashboard/peers.h"
 #include "db/dashboard/routes.h"
@@ -82,6 +83,7 @@ void add_peers(Json& task, const Workload& workload, const Json& peers) {
 struct Selection {
   Json run;
   std::string device;
+  std::string sizes;
   Json tasks;
 };
 
@@ -92,17 +94,27 @@ Selection select(const Subject& subject, const Request& request) {
                       "LEFT JOIN run_settings ON run_id = runs.id WHERE uid = ?",
                       request.at("run"));
   chosen.device = request.parameters.contains("device") ? request.at("device") : chosen.run["name"].get<std::string>();
-  chosen.tasks = rows_of(subject,
-                         "SELECT key, op, macs, count, nodes FROM run_tasks JOIN tasks ON id = task_id "
-                         "WHERE run_id = ? ORDER BY key",
-                         {chosen.run["id"].get<std::int64_t>()});
+  const std::int64_t id = chosen.run["id"];
+  const Json sets =
+      rows_of(subject, "SELECT DISTINCT sizes FROM _inferences WHERE run_id = ? ORDER BY length(sizes), sizes", {id});
+  if (request.parameters.contains("sizes")) {
+    chosen.sizes = request.at("sizes");
+  } else if (!sets.empty()) {
+    chosen.sizes = sets[0]["sizes"];
+  }
+  chosen.tasks =
+      rows_of(subject,
+              "SELECT key, op, macs, i.count, nodes FROM _inferences i JOIN run_tasks USING (run_id, task_id) "
+              "JOIN tasks ON id = task_id WHERE run_id = ? AND sizes = ? ORDER BY key",
+              {id, chosen.sizes});
+  if (chosen.tasks.empty()) throw NotFound(text::format("that run has no tasks at the sizes '{}'", chosen.sizes));
   return chosen;
 }
 
 }  // namespace
 
 Json model_route(const Subject& subject, const Request& request) {
-  auto [run, name, tasks] = select(subject, request);
+  auto [run, name, sizes, tasks] = select(subject, request);
   const Device device = parse_device(name);
   const Json records = rows_of(subject, "SELECT * FROM best_records WHERE device = ?", {name});
   std::map<std::string, const Json*> by_key;
@@ -110,6 +122,11 @@ Json model_route(const Subject& subject, const Request& request) {
   const Json builds =
       rows_of(subject, "SELECT compiler FROM _builds JOIN devices ON id = device_id WHERE name = ?", {name});
   const auto compiler = builds.empty() ? std::nullopt : std::optional<std::string>(builds[0]["compiler"]);
+  std::set<std::string> only_default;
+  subject.history.connection().run(
+      "SELECT key FROM _searched JOIN tasks ON tasks.id = task_id "
+      "JOIN devices ON devices.id = device_id WHERE name = ? AND only_default",
+      {name}, [&](const sqlite::Row& row) { only_default.insert(row.text(0)); });
 
   for (Json& task : tasks) {
     const std::string key = task["key"];
@@ -117,6 +134,7 @@ Json model_route(const Subject& subject, const Request& request) {
     task.update({{"nodes", strings_in(task["nodes"])},
                  {"bytes", tensor_bytes(workload)},
                  {"command", command_for({"--task", key}, device, subject.path)},
+                 {"only_default", only_default.contains(key)},
                  {"state", "untuned"},
                  {"reason", "no config has run on this device"}});
     for (const char* field : {"template", "config", "time_us", "default_us", "gain", "tops"}) task[field] = nullptr;
@@ -132,13 +150,14 @@ Json model_route(const Subject& subject, const Request& request) {
   const std::vector<std::string> source = strings_in(run["arguments"]);
   return {{"model", run["source"]},
           {"device", name},
+          {"sizes", sizes},
           {"limits", limits_of(device, records)},
           {"command", source.empty() ? Json() : Json(command_for(source, device, subject.path))},
           {"tasks", tasks}};
 }
 
 Json convergence_route(const Subject& subject, const Request& request) {
-  const auto [run, device, tasks] = select(subject, request);
+  const auto [run, device, sizes, tasks] = select(subject, request);
   Json curves = Json::array();
   for (const Json& task : tasks) {
     Json steps = Json::array();

@@ -19,10 +19,10 @@ Json summary_route(const Subject& subject, const Request&) {
   return {{"history", subject.path},
           {"qtune_version", QTUNE_VERSION},
           {"devices", rows_of(subject, "SELECT name AS device, target FROM devices ORDER BY name")},
-          {"models", rows_of(subject,
-                             "SELECT uid AS run, source AS model, name AS device, (SELECT count(*) FROM run_tasks "
-                             "  WHERE run_id = m.id) AS tasks, started_at_us / 1000000 AS started_at "
-                             "FROM _models m JOIN devices ON devices.id = device_id ORDER BY started_at_us DESC")}};
+          {"models", rows_of(subject, R"sql(
+SELECT uid AS run, source AS model, name AS device, sizes, count(*) AS tasks, started_at_us / 1000000 AS started_at
+FROM _models m JOIN devices ON devices.id = device_id JOIN _inferences ON run_id = m.id
+GROUP BY m.id, sizes ORDER BY started_at_us DESC, uid, length(sizes), sizes)sql")}};
 }
 
 Json runs_route(const Subject& subject, const Request&) {
@@ -129,7 +129,9 @@ void answer_all(const Subject& subject, const std::function<void(const Request&,
   for (const char* route : {"summary", "runs", "failures", "peers"}) ask(route);
   for (const SourceFile& file : embedded_sources()) ask("source", {{"path", file.path}});
   for (const char* route : {"model", "convergence"})
-    ask_each(route, "SELECT uid AS run, name AS device FROM _models, devices");
+    ask_each(
+        route,
+        "SELECT DISTINCT uid AS run, name AS device, sizes FROM _models m JOIN _inferences ON run_id = m.id, devices");
   ask_each("run", "SELECT uid AS run FROM runs");
   ask_each("device", "SELECT name AS device FROM devices");
   ask_each(

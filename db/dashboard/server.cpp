@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "db/dashboard/page.h"
+#include "db/dashboard/visitors.h"
 #include "text/format.h"
 
 namespace qtune::dashboard {
@@ -26,9 +27,14 @@ void refuse(httplib::Response& response, int status, std::string_view message) {
                        kJson);
 }
 
-httplib::Server::HandlerResponse screen(const httplib::Request& request, httplib::Response& response) {
+httplib::Server::HandlerResponse screen(const httplib::Request& request, httplib::Response& response,
+                                        const std::string& history) {
+  const auto user = user_of_client({request.remote_addr, request.remote_port}, {kLoopback, request.local_port});
   if (!is_local(request.get_header_value("Host"))) {
     refuse(response, httplib::Forbidden_403, "this server answers only to localhost; from elsewhere, use ssh -L");
+  } else if (!may_see(user, history)) {
+    refuse(response, httplib::Forbidden_403,
+           "this is another user's dashboard; if you can open the history, run tune dashboard on it yourself");
   } else if (request.method != "GET" && request.method != "HEAD") {
     refuse(response, httplib::MethodNotAllowed_405, "the dashboard only reads; use GET");
   } else {
@@ -49,7 +55,8 @@ void serve(const std::function<History()>& open, const std::string& path, int po
   });
   server.set_default_headers(
       {{"Cache-Control", "no-store"}, {"X-Content-Type-Options", "nosniff"}, {"X-Frame-Options", "DENY"}});
-  server.set_pre_routing_handler(screen);
+  server.set_pre_routing_handler(
+      [&](const httplib::Request& request, httplib::Response& response) { return screen(request, response, path); });
   server.Get("/", [page = live_page()](const httplib::Request&, httplib::Response& response) {
     response.set_content(page, "text/html; charset=utf-8");
   });
@@ -61,6 +68,8 @@ void serve(const std::function<History()>& open, const std::string& path, int po
       refuse(response, httplib::NotFound_404, error.what());
     } catch (const std::invalid_argument& error) {
       refuse(response, httplib::BadRequest_400, error.what());
+    } catch (const std::bad_alloc&) {
+      refuse(response, httplib::InternalServerError_500, "there is not enough memory; free some");
     } catch (const std::exception& error) {
       refuse(response, httplib::InternalServerError_500, error.what());
     }

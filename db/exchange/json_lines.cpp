@@ -22,7 +22,7 @@ using exchange::Table;
 using Json = nlohmann::json;  // whose keys are sorted, as a history compares configs as text
 
 constexpr std::string_view kFormat = "qtune-history";
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;  // which added the table run_sizes
 constexpr std::uintmax_t kMaxFileBytes = std::uintmax_t{64} << 30;
 constexpr int kMaxDepth = 8;
 
@@ -109,8 +109,9 @@ class Importer {
     if (!object.is_object())
       throw std::invalid_argument("it is cut short, or is no JSON object; mend it or export again");
     if (object.contains("format")) {
-      if (object["format"] == kFormat && object.value("version", Json()) == kVersion) return;
-      throw std::invalid_argument(text::format("it is not version {} of an export; upgrade qtune", kVersion));
+      const Json version = object.value("version", Json());
+      if (object["format"] == kFormat && (version == 1 || version == kVersion)) return;
+      throw std::invalid_argument(text::format("it is not version 1 or {} of an export; upgrade qtune", kVersion));
     }
     const Json name = object.value("table", Json());
     const auto table = std::ranges::find_if(exchange::tables(), [&](const Table& each) { return name == each.name; });
@@ -138,8 +139,10 @@ class Importer {
 
 void export_history(const History& history, bool only_best, std::ostream& out) {
   exchange::require_known_schema(history);
-  out << dump({{"format", kFormat}, {"version", kVersion}}) << '\n';
   history.snapshot([&] {
+    // The oldest version that holds these rows, so that an export in git changes only when its history does.
+    const bool has_sizes = history.connection().integer("SELECT EXISTS (SELECT 1 FROM run_sizes)") != 0;
+    out << dump({{"format", kFormat}, {"version", has_sizes ? kVersion : 1}}) << '\n';
     const auto wanted = only_best ? deciding_rows(history) : std::set<std::string, std::less<>>();
     for (const Table& table : exchange::tables()) {
       const auto uid = static_cast<int>(std::ranges::find(table.columns, "uid", &Column::name) - table.columns.begin());

@@ -29,6 +29,7 @@ std::span<const Table> tables() {
              {"seed", integer}, {"host"}, {"uuid"}, {"driver"}}},
       Table{"run_settings", "run", {{"run"}, {"label"}, {"arguments", json}, {"compiler"}, {"templates", json}}},
       Table{"run_tasks", "run, task", {{"run"}, {"task"}, {"count", integer}, {"nodes", json}}},
+      Table{"run_sizes", "run, sizes, task", {{"run"}, {"sizes"}, {"task"}, {"count", integer}}},
       Table{"measurements", "device, task, created_at_us, uid",
             {{"device"}, {"task"}, {"created_at_us", integer}, {"uid"}, {"run"}, {"kind"}, {"final_uid"}, {"template"},
              {"config", json}, {"status"}, {"time_us", real}, {"pacer_us", real}, {"spread", real}, {"samples", integer},

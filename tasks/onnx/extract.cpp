@@ -10,6 +10,7 @@
 #include "tasks/onnx/match.h"
 #include "tasks/onnx/model.h"
 #include "tasks/onnx/refusal.h"
+#include "text/format.h"
 
 namespace qtune {
 namespace importer {
@@ -25,6 +26,22 @@ void require_candidates(const Model& model, const Graph& graph) {
   refuse_without_tasks(model.path, graph, rejections);
 }
 
+/// As in "batch=1 sequence=128": the value that each --dim has in these shapes.
+std::string name_of_sizes(const Model& model, const ShapeOptions& options, const InputShapes& shapes) {
+  std::map<std::string, std::int64_t> values;
+  for (const Input& input : model.inputs) {
+    for (std::size_t axis = 0; input.dimensions && axis < input.dimensions->size(); ++axis) {
+      const std::string& dimension = (*input.dimensions)[axis].name;
+      if (options.dims.contains(dimension)) values[dimension] = shapes.at(input.name).at(axis);
+    }
+  }
+  std::string name;
+  for (const auto& [dimension, value] : values) {
+    name += text::format("{}{}={}", name.empty() ? "" : " ", dimension, value);
+  }
+  return name;
+}
+
 Extraction extract(const Model& model, const ShapeOptions& shapes) {
   const Graph graph = infer_graph(model, {});
   require_candidates(model, graph);
@@ -34,14 +51,20 @@ Extraction extract(const Model& model, const ShapeOptions& shapes) {
   extraction.files.insert(extraction.files.end(), model.external_files.begin(), model.external_files.end());
   std::set<std::pair<NodeId, std::string>> counted;
   std::map<NodeId, Rejection> rejected;
+  const std::set<InputShapes> distinct(bindings.shapes.begin(), bindings.shapes.end());  // --dim may repeat a value
+  std::set<std::string> sizes_done;
   for (const InputShapes& inputs : bindings.shapes) {
+    const std::string sizes = name_of_sizes(model, shapes, inputs);
+    if (!sizes_done.insert(sizes).second) continue;
     const Matches matches = match_model(model, inputs);
     for (const Match& match : matches.found) {
       const NodeId node = match.nodes.front();
       Workload workload = match.workload;
       workload.layout = workload_of(workload.shape).layout;
-      if (!counted.emplace(node, key_of(workload)).second) continue;
-      extraction.tasks.add({.workload = workload, .nodes = {graph.nodes[node].name}});
+      const bool is_new = counted.emplace(node, key_of(workload)).second;
+      Task task = is_new ? Task{workload, 1, {graph.nodes[node].name}} : Task{workload, 0};
+      if (distinct.size() > 1) task.count_by_sizes[sizes] = 1;
+      extraction.tasks.add(std::move(task));
     }
     for (const Rejection& rejection : matches.rejected) rejected.emplace(rejection.node, rejection);
     if (matches.notice && std::ranges::count(extraction.notices, *matches.notice) == 0) {

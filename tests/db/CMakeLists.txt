@@ -1,4 +1,5 @@
 qtune_add_test(db_test SOURCES best_test.cpp contention_test.cpp exchange_test.cpp history_test.cpp knobs_test.cpp nearest_test.cpp
+                       visitors_test.cpp
                LIBRARIES qtune_dashboard qtune_test_support)
 
 # The system's Python, which has the system's Selenium.

@@ -110,6 +110,15 @@ TEST_F(BestOf, NeverGivesAScheduleThatWasOnceWrong) {
   EXPECT_EQ(winner(), 1);
 }
 
+TEST_F(BestOf, ACompileErrorBarsOnlyTimesFromAnotherBuild) {
+  add_trial(timed(1, 10));
+  add_trial(stale(timed(2, 5)));
+  add_trial(failed(2, Status::compile_error));
+  EXPECT_EQ(winner(), 1);
+  add_trial(timed(2, 6));
+  EXPECT_EQ(winner(), 2);
+}
+
 TEST_F(BestOf, ForgivesAFailureOfAnotherVersion) {
   add_trial(stale(failed(2, Status::wrong)));
   add_trial(timed(2, 5));

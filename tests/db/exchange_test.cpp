@@ -85,6 +85,14 @@ TEST(Views, SumAModelAndFollowItsSearch) {
   EXPECT_THAT(rows("tuned, stale", "model_coverage"), ElementsAre("1 1"));
 }
 
+TEST(Views, ARunThatMixesSizesWithoutNamingThemHasNoTimeForAnInference) {
+  History history = History::temporary();
+  const std::vector<Task> tasks{{kWorkload, 1, {"query"}}, {kTwoTasks[1].workload, 1, {"query"}}};
+  history.add_trial(history.add_run({.device = kT4, .tasks = tasks}), kWorkload, timed(1, 10));
+  EXPECT_THAT(column(history, "SELECT concat_ws(' ', sizes, tasks, tuned, only_default, best_us) FROM model_coverage"),
+              testing::ElementsAre("several 2 1 1"));
+}
+
 TEST(Merge, GivesTheSameInAnyOrderAndAddsNothingTwice) {
   for (std::uint32_t seed = 0; seed < 30; ++seed) {
     std::vector<History> sources = random_histories(3, seed);
@@ -122,6 +130,7 @@ TEST(Export, IsReadBackWithoutLossAndItsBestAloneGiveTheSameWinners) {
 TEST(Export, HasEveryColumnOfEveryTable) {
   History history = History::temporary();
   import_history(history, QTUNE_SOURCE_DIR "/tests/db/fixtures/export-v1.jsonl");
+  import_history(history, QTUNE_SOURCE_DIR "/tests/db/fixtures/export-v2.jsonl");
   history.connection().script("UPDATE measurements SET worker = 'w'");
   const std::string text = exported(history);
   for (const std::string& name :
@@ -149,7 +158,7 @@ TEST(Export, ABadLineIsNamedAndNothingIsImported) {
            R"({"table":"tasks","key":"k","op":"dense"})",
            R"({"table":"tasks","key":"k","op":"dense","macs":1,"new":1})",
            R"({"table":"run_tasks","run":"none","task":"none","count":1,"nodes":[]})", R"({"table":"other"})",
-           R"({"format":"qtune-history","version":2})", "<<<<<<< HEAD", std::string(100'000, '[')}) {
+           R"({"format":"qtune-history","version":3})", "<<<<<<< HEAD", std::string(100'000, '[')}) {
     History history = History::temporary();
     EXPECT_THAT([&] { import_text(history, good + bad); }, ThrowsMessage<std::invalid_argument>(HasSubstr(line)))
         << bad;
@@ -157,24 +166,30 @@ TEST(Export, ABadLineIsNamedAndNothingIsImported) {
   }
 }
 
-// The version 3 history is what tune run and tune db import wrote on the virtual T4, and the export is of that.
+// The version 3 history is what tune run and tune db import wrote on the virtual T4, and export 1 is of that.
+// Version 4 and export 2 are of a model that was tuned there at two sizes.
 TEST(Fixtures, EveryVersionMergesAndHasTheViews) {
   const std::string folder = QTUNE_SOURCE_DIR "/tests/db/fixtures/";
-  for (const char* name : {"history-v1.db", "history-v2.db", "history-v3.db"}) {
+  for (const char* name : {"history-v1.db", "history-v2.db", "history-v3.db", "history-v4.db"}) {
     const std::string before = read_file(folder + name);
     std::vector<History> old;
     old.push_back(History::read_as_current(folder + name));
     History history = History::temporary();
-    EXPECT_GE(merge(history, old).added, 7);
+    EXPECT_EQ(merge(history, old).added,
+              old[0].connection().integer(
+                  "SELECT count(*) FROM (SELECT uid FROM measurements UNION SELECT uid FROM peer_times)"));
     EXPECT_EQ(exported(history), exported(old[0]));
     EXPECT_THAT(column(old[0], "SELECT uid FROM best_records"), testing::Not(testing::IsEmpty()));
     EXPECT_THAT(damage_of(old[0]), testing::IsEmpty());
     EXPECT_EQ(read_file(folder + name), before);
   }
-  History history = History::temporary();
-  import_history(history, folder + "export-v1.jsonl");
-  EXPECT_EQ(exported(history), read_file(folder + "export-v1.jsonl"));
-  EXPECT_EQ(exported(history), exported(History::read_as_current(folder + "history-v3.db")));
+  for (const auto& [text, database] :
+       {std::pair{"export-v1.jsonl", "history-v3.db"}, {"export-v2.jsonl", "history-v4.db"}}) {
+    History history = History::temporary();
+    import_history(history, folder + text);
+    EXPECT_EQ(exported(history), read_file(folder + text));
+    EXPECT_EQ(exported(history), exported(History::read_as_current(folder + database)));
+  }
 }
 
 }  // namespace

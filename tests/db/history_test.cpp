@@ -120,6 +120,34 @@ TEST_F(HistoryFile, RefusesOtherFiles) {
   expect_refused_and_unharmed("is damaged");
 }
 
+TEST_F(HistoryFile, CodeInATablesPlaceIsDamage) {
+  tune();
+  const std::string original = read_file(path);
+  const std::string endless = "WITH RECURSIVE r(oldest_reader) AS (SELECT 1 UNION ALL SELECT 1 FROM r) SELECT * FROM r";
+  for (const std::string& edit :
+       std::vector<std::string>{"DROP TABLE format; CREATE VIEW FORMAT AS " + endless,
+                                "DROP TABLE peer_times; CREATE VIEW peer_times AS " + endless,
+                                "DROP TABLE format; CREATE VIRTUAL TABLE format USING fts5(oldest_reader)",
+                                "ALTER TABLE runs ADD COLUMN large AS (zeroblob(1e9))"}) {
+    write_file(path, original);
+    raw().script(edit);
+    expect_refused_and_unharmed("not a plain table");
+  }
+}
+
+TEST_F(HistoryFile, ItsTriggersAndViewsRunOnlyInAQueryThatNamesThem) {
+  tune();
+  raw().script(
+      "CREATE TRIGGER wipe AFTER INSERT ON runs BEGIN DELETE FROM measurements; END; CREATE VIEW mine AS SELECT 7;"
+      "DROP VIEW best_records; CREATE VIEW best_records AS SELECT 99 AS time_us");
+  tune();
+  EXPECT_EQ(raw().integer("SELECT count(*) FROM measurements"), 6);
+  const History history = History::read_as_current(path);
+  EXPECT_EQ(history.connection().integer("SELECT time_us FROM best_records"), 8);
+  EXPECT_THROW(history.connection().run("SELECT * FROM mine"), std::invalid_argument);
+  EXPECT_EQ(history.connection().query("SELECT * FROM mine").rows.size(), 1);
+}
+
 TEST_F(HistoryFile, ANewerOneIsReadIfItAllowsAndNeverWritten) {
   tune();
   raw().script(
@@ -176,6 +204,19 @@ TEST_F(HistoryFile, Version2OpensWhole) {
   expect_whole();
   tune();
   expect_whole();
+}
+
+TEST_F(HistoryFile, Version3OpensWhole) {
+  fs::copy_file(QTUNE_SOURCE_DIR "/tests/db/fixtures/history-v3.db", path);
+  const auto rows = [&](const std::string& sql) { return raw().query(sql).rows; };
+  const std::string coverage =
+      "SELECT model, device, run, tasks, tuned, stale, nodes, default_us, best_us FROM model_coverage";
+  const auto before = std::pair(rows("SELECT * FROM measurements"), rows(coverage));
+  ASSERT_FALSE(before.second.empty());
+  EXPECT_EQ(History::read_as_current(path).connection().query(coverage).rows, before.second);
+  History::write(path);
+  EXPECT_EQ(raw().integer("PRAGMA user_version"), kSchemaVersion);
+  EXPECT_EQ(std::pair(rows("SELECT * FROM measurements"), rows(coverage)), before);
 }
 
 // These are the statements with which version 1 opens and reads a file.

@@ -13,9 +13,11 @@ inline const std::vector<Task> kTwoTasks{{kWorkload, 2, {"=1+1", "<b>'\"\n"}}, {
 inline void add_random_run(History& history, std::mt19937& random) {
   const RunId run = history.add_run({.device = kT4, .tasks = kTwoTasks, .source = "m.onnx", .compiler = kCompiler});
   const auto draw = [&](int split_k, bool is_stale) {
-    const Status status = random() % 2 == 0 ? Status::wrong : Status::timeout;
+    constexpr std::array kFailures{Status::wrong, Status::timeout, Status::compile_error, Status::crash};
+    const Status status = kFailures[random() % 4];
     Measurement row =
         random() % 12 == 0 ? failed(split_k, status) : timed(split_k, static_cast<double>(8 + random() % 4) / 3);
+    if (!row.ok()) row.outcome.message = random() % 2 == 0 ? "ended with status 1" : "ended by signal 11 (";
     if (is_stale) row.template_version = "0-old";
     return row;
   };

@@ -8,6 +8,7 @@
 #include "tuner/cli/lookup_flags.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/progress.h"
+#include "tuner/cli/waiting.h"
 #include "tuner/interrupt.h"
 #include "tuner/retime.h"
 
@@ -16,10 +17,19 @@ namespace {
 
 using State = AuditedRecord::State;
 
+std::vector<AuditedRecord> audit_with_compilers(const History& history) {
+  std::map<std::string, std::optional<std::string>> compilers;  // by architecture, since asking one takes a while
+  return audit_records(history, [&](const Device& device) {
+    const auto [entry, is_new] = compilers.try_emplace(architecture_of(device));
+    if (is_new) entry->second = compiler_for(device);
+    return entry->second;
+  });
+}
+
 /// Gives the new times, by position. A record that fails becomes invalid.
 std::map<std::size_t, double> run_again(const Audit& command, std::vector<AuditedRecord>& records) {
   catch_interrupts();
-  Worker worker({own_worker_command(), command.choice});
+  Worker worker({.command = own_worker_command(), .choice = command.choice, .on_waiting = wait_until(Seconds::max())});
   const std::string device = name_of(worker.station().device);
   if (std::ranges::find(records, device, &AuditedRecord::device) == records.end()) {
     throw std::invalid_argument(text::format(
@@ -45,7 +55,7 @@ std::map<std::size_t, double> run_again(const Audit& command, std::vector<Audite
 int execute(const Audit& command) {
   const History history = open_history(command.history, History::read_as_current);
   const std::vector<std::string> damage = damage_of(history);
-  std::vector<AuditedRecord> records = damage.empty() ? audit_records(history) : std::vector<AuditedRecord>();
+  std::vector<AuditedRecord> records = damage.empty() ? audit_with_compilers(history) : std::vector<AuditedRecord>();
   const auto times_us = command.run && damage.empty() ? run_again(command, records) : std::map<std::size_t, double>();
 
   Json listed = Json::array();

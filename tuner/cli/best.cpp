@@ -8,16 +8,6 @@
 #include "tuner/cli/output.h"
 
 namespace qtune::cli {
-namespace {
-
-std::optional<std::string> compiler_for(const Device& device) try {
-  return open_compiler(device)->identity();
-} catch (const std::runtime_error& error) {
-  tell(text::format("a change of compiler cannot be noticed: {}", error.what()));
-  return std::nullopt;
-}
-
-}  // namespace
 
 int execute(const Best& command) {
   const History history = open_history(command.history);

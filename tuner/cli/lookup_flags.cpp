@@ -2,7 +2,9 @@
 
 #include <filesystem>
 
+#include "text/format.h"
 #include "tuner/cli/commands.h"
+#include "tuner/cli/output.h"
 
 namespace qtune::cli {
 
@@ -15,6 +17,13 @@ Device device_of(const std::optional<std::string>& named, TargetChoice choice) {
   if (named && named != "cpu") return parse_device(*named);
   if (named) choice.target = Target::cpu;
   return choose_device(choice);
+}
+
+std::optional<std::string> compiler_for(const Device& device) try {
+  return open_compiler(device)->identity();
+} catch (const std::runtime_error& error) {
+  tell(text::format("a change of compiler cannot be noticed: {}", error.what()));
+  return std::nullopt;
 }
 
 }  // namespace qtune::cli

@@ -16,4 +16,7 @@ History open_history(const std::optional<std::string>& named,
 /// --device. Left out, it is what --target auto picks.
 Device device_of(const std::optional<std::string>& named, TargetChoice choice);
 
+/// The identity of the compiler that would build the device's kernels here. If there is none, says so.
+std::optional<std::string> compiler_for(const Device& device);
+
 }  // namespace qtune::cli

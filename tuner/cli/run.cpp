@@ -6,9 +6,11 @@
 #include "tuner/cli/output.h"
 #include "tuner/cli/progress.h"
 #include "tuner/cli/run_report.h"
+#include "tuner/cli/waiting.h"
 #include "tuner/interrupt.h"
 #include "tuner/pool.h"
 #include "tuner/record.h"
+#include "tuner/retry.h"
 #include "tuner/worker/remote_worker.h"
 
 namespace qtune::cli {
@@ -50,11 +52,11 @@ void write_record(const Destination& destination, const History& history, const 
                   const Station& station) {
   std::vector<Measurement> rows = history.measurements(workload, station.device);
   std::erase_if(rows, [&](const Measurement& row) { return why_stale(row, station.compiler).has_value(); });
-  write_output(destination, record_of(observations_of(rows)));
+  write_output(destination, record_of(observations_of(without_retried(rows))));
 }
 
 void explain_time(const TuneReport& report, const TuneOptions& options) {
-  if (!options.limits.time || report.interrupted) return;
+  if (!options.limits.time || report.interrupted || report.abandoned) return;
   const Seconds time = *options.limits.time;
   const Seconds taken = steady_now() - options.start;
   if (taken > 1.05 * time) {
@@ -108,17 +110,15 @@ std::vector<std::string> arguments_of(const SourceOptions& source) {
   return words;
 }
 
-WorkerOptions worker_options(const Run& command, std::vector<std::string> words) {
-  const auto on_waiting = [told = false]() mutable {
-    if (!std::exchange(told, true)) tell("another tuner is using this device; the two take turns");
-  };
-  return {std::move(words), command.choice, command.timeout, command.tuning.seed, on_waiting};
+WorkerOptions worker_options(const Run& command, const TuneOptions& tuning, std::vector<std::string> words) {
+  const Seconds end = tuning.limits.time ? tuning.start + *tuning.limits.time : Seconds::max();
+  return {std::move(words), command.choice, command.timeout, tuning.seed, wait_until(end)};
 }
 
-std::vector<PoolWorker> pool_of(const Run& command) {
+std::vector<PoolWorker> pool_of(const Run& command, const TuneOptions& tuning) {
   std::vector<PoolWorker> workers;
   const auto add = [&](const std::string& name, const std::vector<std::string>& words) {
-    workers.push_back({name, std::bind_front(start_remote_worker, worker_options(command, words))});
+    workers.push_back({name, std::bind_front(start_remote_worker, worker_options(command, tuning, words))});
   };
   if (command.all_gpus) {
     if (command.choice.target == Target::cpu)
@@ -143,9 +143,9 @@ int execute(const Run& command) {
 
   catch_interrupts();
   // The worker comes before the history, so that a machine that cannot tune leaves no file behind.
-  const std::vector<PoolWorker> pool = pool_of(command);
+  const std::vector<PoolWorker> pool = pool_of(command, options);
   std::optional<Worker> worker;
-  if (pool.empty()) worker.emplace(worker_options(command, own_worker_command()));
+  if (pool.empty()) worker.emplace(worker_options(command, options, own_worker_command()));
   History history = History::write(command.history);
 
   ProgressLine line;

@@ -1,6 +1,7 @@
 #include "tuner/cli/run_report.h"
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "tasks/key.h"
@@ -19,12 +20,42 @@ std::optional<double> tops(double multiply_adds, std::optional<double> time_us) 
   return ratio(2e-6 * multiply_adds, time_us);
 }
 
+/// Of one inference. A time is unknown if any task's is.
+struct Total {
+  std::optional<double> default_us = 0;
+  std::optional<double> best_us = 0;
+  double multiply_adds = 0;
+
+  void add(const TaskResult& result, std::int64_t count) {
+    const auto times = static_cast<double>(count);
+    const auto add_time = [&](std::optional<double>& sum, std::optional<double> time_us) {
+      sum = sum && time_us ? std::optional(*sum + times * *time_us) : std::nullopt;
+    };
+    add_time(default_us, result.default_us);
+    add_time(best_us, result.best_us);
+    multiply_adds += times * static_cast<double>(macs(result.task.workload));
+  }
+};
+
+/// A line for each set of sizes, the smallest first.
+std::vector<std::pair<std::string, Total>> totals_of(const TuneReport& report) {
+  std::map<std::string, Total> by_heading;
+  for (const TaskResult& result : report.tasks) {
+    if (result.task.count_by_sizes.empty()) by_heading["all, by count"].add(result, result.task.count);
+    for (const auto& [sizes, count] : result.task.count_by_sizes) by_heading["all, at " + sizes].add(result, count);
+  }
+  std::vector<std::pair<std::string, Total>> totals(by_heading.begin(), by_heading.end());
+  std::ranges::stable_sort(totals, {}, [](const auto& entry) { return entry.second.multiply_adds; });
+  return totals;
+}
+
+std::size_t with_only_default(const TuneReport& report) {
+  return std::ranges::count_if(report.tasks, &TaskResult::only_default);
+}
+
 void print_results(const TuneReport& report) {
   std::vector<std::vector<std::string>> rows{
       {"task", "count", "trials", "failed", "default us", "best us", "gain", "TOPS", "template"}};
-  std::optional<double> default_us = 0;
-  std::optional<double> best_us = 0;
-  double all_macs = 0;
   for (const TaskResult& result : report.tasks) {
     const Task& task = result.task;
     rows.push_back({key_of(task.workload), std::to_string(task.count), std::to_string(result.trials),
@@ -32,16 +63,17 @@ void print_results(const TuneReport& report) {
                     fixed(ratio(result.default_us, result.best_us), 2, "x"),
                     fixed(tops(static_cast<double>(macs(task.workload)), result.best_us), 3),
                     result.best ? result.best->template_name : "-"});
-    const auto add = [&](std::optional<double>& sum, std::optional<double> time_us) {
-      sum = sum && time_us ? std::optional(*sum + static_cast<double>(task.count) * *time_us) : std::nullopt;
-    };
-    add(default_us, result.default_us);
-    add(best_us, result.best_us);
-    all_macs += total_macs(task);
   }
-  rows.push_back({"all, by count", "", "", "", fixed(default_us, 1), fixed(best_us, 1),
-                  fixed(ratio(default_us, best_us), 2, "x"), fixed(tops(all_macs, best_us), 3)});
+  for (const auto& [heading, total] : totals_of(report)) {
+    const auto& [default_us, best_us, multiply_adds] = total;
+    rows.push_back({heading, "", "", "", fixed(default_us, 1), fixed(best_us, 1),
+                    fixed(ratio(default_us, best_us), 2, "x"), fixed(tops(multiply_adds, best_us), 3)});
+  }
   print_table("lrrrrrrrl", rows);
+  if (const std::size_t count = with_only_default(report); count > 0) {
+    print_line(text::format("{} of {} got only {} default; a larger --time or --trials searches further", count,
+                            counted(report.tasks.size(), "task"), count == 1 ? "its" : "their"));
+  }
 }
 
 Json to_json(const TuneReport& report) {
@@ -53,12 +85,16 @@ Json to_json(const TuneReport& report) {
                      {"trials", result.trials},
                      {"failed", result.failed},
                      {"wrong", result.wrong},
+                     {"only_default", result.only_default},
                      {"default_us", or_null(result.default_us)},
                      {"best_us", or_null(result.best_us)},
                      {"template", result.best ? Json(result.best->template_name) : Json()},
                      {"config", result.best ? Json(result.best->config) : Json()}});
   }
-  return {{"device", name_of(report.station.device)}, {"interrupted", report.interrupted}, {"tasks", tasks}};
+  return {{"device", name_of(report.station.device)},
+          {"interrupted", report.interrupted},
+          {"only_default", with_only_default(report)},
+          {"tasks", tasks}};
 }
 
 }  // namespace
@@ -99,13 +135,15 @@ int conclude(const std::vector<TuneReport>& reports) {
   }
   if (const auto abandoned = std::ranges::find_if(reports, &TuneReport::abandoned); abandoned != reports.end()) {
     tell(text::format(
-        "every worker for '{}' was lost; its finished trials are in the history, and the same command resumes",
+        "no worker could finish the run on '{}'; its finished trials are in the history, and the same command resumes",
         name_of(abandoned->station.device)));
     return kFailed;
   }
   if (without_kernel == 0) return kDone;
-  tell(text::format("no candidate ran for {}; the history has the causes; try a larger --trials or --timeout",
-                    counted(without_kernel, "task")));
+  tell(
+      text::format("no candidate ran for {}; the history has the causes; mend them and repeat the command, or try a "
+                   "larger --trials or --timeout",
+                   counted(without_kernel, "task")));
   return kFailed;
 }
 

@@ -147,7 +147,10 @@ Json fields_of(const Hello& hello) {
           {"jobs", jobs},    {"uuid", hardware.uuid},     {"driver", hardware.driver}};
 }
 
-Json fields_of(Waiting) { return {{"type", "waiting"}}; }
+Json fields_of(const Waiting& waiting) {
+  const auto& [holder, is_suspended, so_far] = waiting.wait;
+  return {{"type", "waiting"}, {"holder", holder}, {"suspended", is_suspended}, {"waited_s", so_far.count()}};
+}
 
 Json fields_of(const Outcomes& outcomes) { return {{"type", "outcomes"}, {"outcomes", outcomes.each}}; }
 
@@ -242,7 +245,8 @@ Reply decode_reply(const std::string& line) {
     if (type == "report")
       return Report{json.at("outcomes"), json.at("has_pacer"), seconds_of(json.at("measurement_s"))};
     if (type == "heartbeat") return Heartbeat{};
-    if (type == "waiting") return Waiting{};
+    if (type == "waiting")
+      return Waiting{{json.value("holder", ""), json.value("suspended", false), Seconds(json.value("waited_s", 0.0))}};
     if (type == "failure") return Failure{json.at("outcome")};
     if (type == "error") return Error{json.at("message"), json.at("bad_input")};
     throw unknown_type(type);

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "tuner/measure/device_turn.h"
 #include "tuner/measure/toolchain.h"
 #include "tuner/runner.h"
 
@@ -79,7 +80,9 @@ struct Error {
 };
 
 /// Comes before the answer, a few times a second, while another tuner has the device.
-struct Waiting {};
+struct Waiting {
+  Wait wait;
+};
 
 struct Report {
   std::vector<Outcome> outcomes;  // none where the call gives nothing

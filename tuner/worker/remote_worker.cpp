@@ -48,7 +48,7 @@ class RemoteWorker final : public Runner {
       if (const auto* answer = std::get_if<Answer>(&*reply)) return *answer;
       if (const auto* error = std::get_if<protocol::Error>(&*reply)) throw WorkerLost(error->message);
       if (const auto* failure = std::get_if<protocol::Failure>(&*reply)) throw WorkerLost(failure->outcome.message);
-      if (std::holds_alternative<protocol::Waiting>(*reply)) on_waiting_();
+      if (const auto* waiting = std::get_if<protocol::Waiting>(&*reply)) on_waiting_(waiting->wait);
     }
     return std::nullopt;
   }
@@ -67,7 +67,7 @@ class RemoteWorker final : public Runner {
   }
 
   WorkerProcess process_;
-  std::function<void()> on_waiting_;
+  std::function<void(const Wait&)> on_waiting_;
   Station station_;
   std::optional<Workload> paced_;
   Seconds last_measurement_{0};

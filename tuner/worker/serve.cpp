@@ -10,6 +10,7 @@
 #include <iostream>
 #include <thread>
 
+#include "text/printable.h"
 #include "tuner/worker/session.h"
 #include "tuner/worker/worker.h"
 
@@ -37,14 +38,20 @@ class Server {
     return std::visit([this](const auto& request) { return answer(request); }, protocol::decode_request(line));
   } catch (const std::invalid_argument& error) {
     return protocol::Error{error.what(), /*bad_input=*/true};
+  } catch (const std::bad_alloc&) {
+    return protocol::Error{"there is not enough memory on the worker's host or its GPU; free some, or raise its limit"};
   } catch (const std::exception& error) {
     return protocol::Error{error.what()};
   }
 
  private:
   Reply answer(const protocol::Open& open) {
-    const auto on_waiting = [replies = replies_] { send(replies, protocol::Waiting{}); };
-    if (!open.supervision) return protocol::Hello{session_.emplace(open.choice, on_waiting).station()};
+    const auto on_waiting = [replies = replies_](const Wait& wait) { send(replies, protocol::Waiting{wait}); };
+    if (!open.supervision) {
+      const Session& session = session_.emplace(open.choice, on_waiting);
+      if (!session.lock().warning.empty()) std::cerr << "tune: " + text::printable(session.lock().warning) + '\n';
+      return protocol::Hello{session.station()};
+    }
     worker_.emplace(WorkerOptions{own_worker_command(), open.choice, open.supervision->timeout, open.supervision->seed,
                                   on_waiting});
     heart_ = std::jthread([replies = replies_](const std::stop_token& stop) {

@@ -19,15 +19,14 @@ std::string host_name() {
 
 }  // namespace
 
-Session::Session(const TargetChoice& choice, std::function<void()> while_waiting)
+Session::Session(const TargetChoice& choice, std::function<void(const Wait&)> while_waiting)
     : device_(choose_device(choice)),
       toolchain_(open_toolchain(device_)),
       station_{device_, toolchain_.compiler->identity(), host_name(), toolchain_.backend->hardware(), compile_jobs()},
+      lock_(find_device_lock(device_.target == Target::cpu ? "cpu" : station_.hardware.uuid)),
       while_waiting_(std::move(while_waiting)) {}
 
-DeviceTurn Session::take_turn() const {
-  return {lock_folder(), device_.target == Target::cpu ? "cpu" : station_.hardware.uuid, while_waiting_};
-}
+DeviceTurn Session::take_turn() const { return {lock_, while_waiting_}; }
 
 void Session::build(const std::vector<Candidate>& candidates) {
   std::list<Build> wanted;

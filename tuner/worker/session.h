@@ -15,9 +15,10 @@ namespace qtune {
 class Session {
  public:
   /// `while_waiting` is called again and again while another tuner has the device.
-  Session(const TargetChoice& choice, std::function<void()> while_waiting);
+  Session(const TargetChoice& choice, std::function<void(const Wait&)> while_waiting);
 
   const Station& station() const { return station_; }
+  const DeviceLock& lock() const { return lock_; }
 
   void prepare(const protocol::Prepare& request);
   std::vector<Outcome> measure(const protocol::Measure& request);
@@ -37,7 +38,8 @@ class Session {
   Device device_;
   Toolchain toolchain_;
   Station station_;
-  std::function<void()> while_waiting_;
+  DeviceLock lock_;
+  std::function<void(const Wait&)> while_waiting_;
   CompileQueue queue_{*toolchain_.compiler};
   ExamShelf shelf_;
   std::shared_ptr<const Exam> exam_;

@@ -28,6 +28,9 @@ const std::vector<Outcome>* outcomes_in(const std::optional<Reply>& reply) {
   return reply && std::holds_alternative<Outcomes>(*reply) ? &std::get<Outcomes>(*reply).each : nullptr;
 }
 
+/// Other failures that may be the environment's wait for the next run.
+bool is_repeated_at_once(Status status) { return status == Status::timeout || status == Status::no_memory; }
+
 bool is_wrong(const Outcome& outcome) { return outcome.status == Status::wrong; }
 
 }  // namespace
@@ -59,8 +62,10 @@ std::optional<Reply> Worker::ask(const protocol::Request& request, Seconds timeo
   process_->send(request);
   const auto is_late = [&] { return now() > deadline; };
   // Each notice starts the timeout again: the wait for a turn is not the candidate's doing.
-  for (std::optional<Reply> reply; (reply = process_->receive(timeout, is_late)); options_.on_waiting()) {
-    if (!std::holds_alternative<protocol::Waiting>(*reply)) return throw_if_error(*reply);
+  while (const std::optional<Reply> reply = process_->receive(timeout, is_late)) {
+    const auto* const waiting = std::get_if<protocol::Waiting>(&*reply);
+    if (waiting == nullptr) return throw_if_error(*reply);
+    options_.on_waiting(waiting->wait);
   }
   return std::nullopt;
 }
@@ -96,13 +101,14 @@ std::optional<Outcome> Worker::run_trial(const Trial& trial) {
     if (!reply) break;
     const auto* const outcomes = outcomes_in(reply);
     outcome = outcomes != nullptr ? outcomes->at(0) : std::get<Failure>(*reply).outcome;
+    if (!prepared && outcome->status == Status::crash) outcome->message.insert(0, "while compiling, ");
 
     // A compiler that crashed or hung may have been at a later candidate. Going through them one by one tells.
     const bool in_doubt = !prepared && !work.soon.empty();
     if (in_doubt) trials_without_lookahead_ = 1 + trial.soon.size();
     outcome->attempts = attempt;
     if (attempt < kMostAttempts && in_doubt) outcome.reset();
-    if (attempt < kMostAttempts && (in_doubt || may_pass(outcome->status))) continue;
+    if (attempt < kMostAttempts && (in_doubt || is_repeated_at_once(outcome->status))) continue;
     if (trials_without_lookahead_ > 0) --trials_without_lookahead_;
     break;
   }

@@ -16,7 +16,9 @@ struct WorkerOptions {
   TargetChoice choice;
   Seconds timeout{30};  // for checking and timing one candidate
   std::uint32_t seed = 0;
-  std::function<void()> on_waiting = [] {};  // for another tuner's turn at the device to end
+
+  /// Called a few times a second while another tuner has the device. It may throw DeviceBusy.
+  std::function<void(const Wait&)> on_waiting = [](const Wait&) {};
 };
 
 /// This program's `tune worker`.

@@ -3,27 +3,36 @@
 #include <sys/wait.h>
 
 #include <array>
-#include <csignal>
 #include <cstring>
+#include <iostream>
 #include <stdexcept>
 #include <thread>
+#include <tuple>
+#include <utility>
 
 #include "text/format.h"
+#include "text/printable.h"
 #include "tuner/interrupt.h"
 
 namespace qtune {
 namespace {
 
 constexpr reproc::milliseconds kPollPeriod(100);
-constexpr reproc::milliseconds kTimeToExit(2000);
-constexpr int kSignalled = 128;  // reproc adds it to a fatal signal's number, as shells do
+constexpr Seconds kTimeToExit(2);
+constexpr std::size_t kPipeBytes = 1 << 16;
+
+void print_message(std::string_view line) {
+  if (line.ends_with('\r')) line.remove_suffix(1);  // as ssh ends its lines
+  std::cerr << text::printable(line) + '\n';
+}
 
 }  // namespace
 
 WorkerProcess::WorkerProcess(const std::vector<std::string>& command) {
   std::signal(SIGPIPE, SIG_IGN);  // writing to a dead worker must not end the tuner
   reproc::options options;
-  options.redirect.err.type = reproc::redirect::parent;
+  options.env.extra = tree_.mark();
+  options.redirect.err.type = reproc::redirect::pipe;
   if (const std::error_code error = process_.start(command, options)) {
     throw std::runtime_error(
         text::format("cannot start the worker '{}' ({}); check that it is there, and the limits on "
@@ -33,22 +42,16 @@ WorkerProcess::WorkerProcess(const std::vector<std::string>& command) {
 }
 
 WorkerProcess::~WorkerProcess() {
-  const std::error_code stays_open = process_.close(reproc::stream::in);
-  if (process_.wait(stays_open ? reproc::milliseconds(0) : kTimeToExit).second) kill();
+  std::ignore = process_.close(reproc::stream::in);
+  const std::optional<siginfo_t> end = await_end();
+  if (!end || end->si_code != CLD_EXITED || end->si_status != 0) kill();
+  process_.wait(reproc::infinite);
+  relay_messages();
+  if (!unrelayed_.empty()) print_message(unrelayed_);
 }
 
-/// Only for a worker that has not been waited for: until then its id is no other process's.
 void WorkerProcess::kill() {
-  const int id = process_.pid().first;
-  ::kill(id, SIGTERM);  // on which srun gives back its place
-  siginfo_t ended{};
-  for (const Seconds end = steady_now() + kTimeToExit; steady_now() < end;) {
-    if (waitid(P_PID, id, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid != 0) break;
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
-  }
-  ::kill(-id, SIGKILL);  // its compilers too, once it has made its group
-  ::kill(id, SIGKILL);
-  process_.wait(reproc::infinite);
+  if (!std::exchange(was_killed_, true)) tree_.end(process_.pid().first, kTimeToExit);
 }
 
 void WorkerProcess::send(const protocol::Request& request) {
@@ -63,17 +66,15 @@ void WorkerProcess::send(const protocol::Request& request) {
 std::optional<protocol::Reply> WorkerProcess::receive(Seconds timeout, const std::function<bool()>& give_up) {
   const Seconds start = steady_now();
   while (unread_.find('\n') == std::string::npos) {
-    const auto [events, poll_error] = process_.poll(reproc::event::out, kPollPeriod);
+    const int events = process_.poll(reproc::event::out | reproc::event::err, kPollPeriod).first;
+    if ((events & reproc::event::err) != 0) relay_messages();
     throw_if_interrupted();
     if (give_up()) {
       kill();
       return std::nullopt;
     }
-    if (events != 0) {
-      std::array<std::uint8_t, 4096> buffer{};
-      const auto [count, error] = process_.read(reproc::stream::out, buffer.data(), buffer.size());
-      if (error) return cause_of_death();
-      unread_.append(buffer.begin(), buffer.begin() + count);
+    if ((events & reproc::event::out) != 0) {
+      if (!read(reproc::stream::out, unread_)) return cause_of_death();
     } else if (steady_now() - start > timeout) {
       kill();
       return protocol::Failure{
@@ -85,13 +86,44 @@ std::optional<protocol::Reply> WorkerProcess::receive(Seconds timeout, const std
   return protocol::decode_reply(reply);
 }
 
+bool WorkerProcess::read(reproc::stream stream, std::string& text) {
+  std::array<std::uint8_t, kPipeBytes> buffer{};
+  const auto [count, error] = process_.read(stream, buffer.data(), buffer.size());
+  if (!error) text.append(buffer.begin(), buffer.begin() + count);
+  return !error;
+}
+
+bool WorkerProcess::relay_messages() {
+  const auto [events, closed] = process_.poll(reproc::event::err, reproc::milliseconds(0));
+  if (closed || (events & reproc::event::err) == 0 || !read(reproc::stream::err, unrelayed_)) return false;
+  for (std::size_t end = 0; (end = unrelayed_.find('\n')) != std::string::npos; unrelayed_.erase(0, end + 1)) {
+    print_message(std::string_view(unrelayed_).substr(0, end));
+  }
+  if (unrelayed_.size() > kPipeBytes) print_message(std::exchange(unrelayed_, ""));
+  return true;
+}
+
+// reproc's own wait gives a signal as 128 and its number, which cannot be told from a status such as ssh's 255.
+std::optional<siginfo_t> WorkerProcess::await_end() {
+  for (const Seconds deadline = steady_now() + kTimeToExit; steady_now() < deadline;) {
+    siginfo_t end{};
+    waitid(P_PID, process_.pid().first, &end, WEXITED | WNOHANG | WNOWAIT);
+    const bool had_messages = relay_messages();
+    if (end.si_pid != 0) return end;
+    if (!had_messages) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return std::nullopt;
+}
+
+// may_pass() in db/blame.cpp tells the environment's failures from a candidate's by these words.
 protocol::Failure WorkerProcess::cause_of_death() {
-  const auto [status, error] = process_.wait(kTimeToExit);
-  if (error || status <= kSignalled) {
-    return {{.status = Status::crash, .message = text::format("the worker ended with status {}", status)}};
+  const std::optional<siginfo_t> end = await_end();
+  if (!end) return {{.status = Status::timeout, .message = "the worker closed its stdout, and did not end"}};
+  if (end->si_code == CLD_EXITED) {
+    return {{.status = Status::crash, .message = text::format("the worker ended with status {}", end->si_status)}};
   }
   // No candidate sends these. They come from the kernel when memory runs out, or from a person.
-  const int signal = status - kSignalled;
+  const int signal = end->si_status;
   const bool from_outside = signal == SIGKILL || signal == SIGTERM;
   return {{.status = from_outside ? Status::no_memory : Status::crash,
            .message = text::format("the worker ended by signal {} ({})", signal, strsignal(signal))}};

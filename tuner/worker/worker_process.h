@@ -1,22 +1,25 @@
 #pragma once
 
+#include <csignal>
 #include <optional>
 #include <reproc++/reproc.hpp>
 #include <string>
 #include <vector>
 
 #include "tuner/measure/timing.h"
+#include "tuner/worker/process_tree.h"
 #include "tuner/worker/protocol.h"
 
 namespace qtune {
 
-/// One life of a worker: the child process and its two pipes.
+/// One life of a worker: the child process and its pipes. What it writes to its stderr is passed on to ours, with
+/// control characters escaped, since it may come from another machine.
 class WorkerProcess {
  public:
   /// Throws std::runtime_error.
   explicit WorkerProcess(const std::vector<std::string>& command);
 
-  /// Gives it a moment to finish its compilations, then kills it and them.
+  /// Gives it a moment to finish its compilations. Unless it then exits cleanly, ends it and all that it started.
   ~WorkerProcess();
 
   WorkerProcess(const WorkerProcess&) = delete;
@@ -29,11 +32,23 @@ class WorkerProcess {
   std::optional<protocol::Reply> receive(Seconds timeout, const std::function<bool()>& give_up);
 
  private:
+  /// Appends what the pipe has. False once it is closed.
+  bool read(reproc::stream stream, std::string& text);
+
+  /// Passes on the whole lines that its stderr has now. False if it had nothing.
+  bool relay_messages();
+
+  /// How it ended, if it does so within a moment. It is left for the destructor to reap.
+  std::optional<siginfo_t> await_end();
+
   protocol::Failure cause_of_death();
   void kill();
 
+  ProcessTree tree_;
   reproc::process process_;
   std::string unread_;
+  std::string unrelayed_;
+  bool was_killed_ = false;
 };
 
 }  // namespace qtune

@@ -21,7 +21,7 @@ function url(view, parameters) {
   return `#/${view}${given.length ? "?" : ""}${new URLSearchParams(given)}`;
 }
 
-const taskUrl = (key, device) => url("task", { run: place().parameters.run, device, key });
+const taskUrl = (key, device) => url("task", { run: place().parameters.run, sizes: place().parameters.sizes, device, key });
 const taskLink = (key, device) => element("a", { href: taskUrl(key, device), className: "key" }, key);
 
 // `options` are [value, text]. `dropped` are the parameters that depend on this one.

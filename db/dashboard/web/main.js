@@ -42,7 +42,7 @@ async function render() {
   }
   if (turn !== latestRender) return;
 
-  const kept = { run: parameters.run, device: parameters.device };
+  const kept = { run: parameters.run, device: parameters.device, sizes: parameters.sizes };
   const link = ([name, [title]]) => element("a", { href: url(name, kept), ariaCurrent: name === view ? "page" : null }, title);
   document.querySelector("nav").replaceChildren(...Object.entries(VIEWS).filter(([, [title]]) => title).map(link));
   document.title = `${question} – qtune`;

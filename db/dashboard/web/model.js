@@ -3,19 +3,28 @@
 const modelName = ({ model, tasks, device }) => `${model || "--task"} (${tasks} tasks, tuned on ${device})`;
 const latencyOf = (task) => task.count * (task.time_us ?? 0);
 
-// `content` gets the model, with its tasks heaviest first, and the parameters that name it.
+// `content` gets the model at one set of sizes, with its tasks heaviest first, and the parameters that name it.
 const modelView = (content) => async (parameters, summary) => {
   if (!summary.models.length) return nothingTuned();
   const run = parameters.run ?? summary.models[0].run;
-  const device = parameters.device ?? summary.models.find((each) => each.run === run)?.device;
-  const model = await ask("model", { run, device });
+  const sets = summary.models.filter((each) => each.run === run);
+  const device = parameters.device ?? sets[0]?.device;
+  const sizes = parameters.sizes ?? sets[0]?.sizes;
+  const model = await ask("model", { run, device, sizes });
   model.tasks.sort((a, b) => latencyOf(b) - latencyOf(a));
+  const runs = summary.models.filter((each, i) => each.run !== summary.models[i - 1]?.run);
   return [
-    picker("Model", "run", summary.models.map((each) => [each.run, modelName(each)]), run, { device: null }),
+    picker("Model", "run", runs.map((each) => [each.run, modelName(each)]), run, { device: null, sizes: null }),
+    sets.length > 1 && picker("Sizes", "sizes", sets.map((each) => [each.sizes, each.sizes]), model.sizes),
     picker("Device", "device", summary.devices.map((each) => [each.device, each.device]), model.device),
-    ...(await content(model, { run, device })),
+    ...(await content(model, { run, device, sizes })),
   ];
 };
+
+function onlyDefaultNote(tasks) {
+  const count = tasks.filter(field("only_default")).length;
+  return count > 0 && note(`${count} of ${tasks.length} tasks got only their default; a larger --time or --trials searches them.`);
+}
 
 const nothingTuned = () => [note("Nothing has been tuned into this history yet. Start with:"), code("tune run model.onnx")];
 
@@ -25,21 +34,24 @@ const tunedView = (content) => modelView((model, parameters) => {
   const coverage = element("a", { href: url("coverage", parameters) }, "Coverage");
   const missing = `${model.tasks.length - tuned.length} of ${model.tasks.length} tasks have no time on this device. `;
   const warning = tuned.length < model.tasks.length && note(missing, coverage, " has the command.");
-  return tuned.length ? Promise.resolve(content(model, tuned, parameters)).then((parts) => [warning, ...parts]) : [warning];
+  return tuned.length ? Promise.resolve(content(model, tuned, parameters)).then((parts) => [warning, onlyDefaultNote(model.tasks), ...parts]) : [warning];
 });
 
 function peerText({ peer, time_us, ratio, differs }) {
   return `${peer} ${duration(time_us)} (${differs.length ? `other ${differs.join(", ")}` : times(ratio)})`;
 }
 
-const latencyView = tunedView(({ tasks, device }, tuned) => {
+const latencyView = tunedView(({ tasks, device, sizes }, tuned) => {
   const total = sum(tuned, latencyOf);
   const untunedOf = (task) => task.count * (task.default_us ?? task.time_us);
   const nodes = (text, task) => folded(task.nodes.length > 1 ? `${task.nodes.length} nodes\n${text}` : text);
   const peers = textColumn("Peers", (task) => task.peers.map(peerText).join("; "));
+  const totals = sizes === "several"
+    ? note("This run mixes several sizes and did not record which tasks belong to each, so it has no total. Repeat tune run on the model to record them.")
+    : figures([duration(total), `tuned, for one inference${sizes && ` at ${sizes}`}`], [duration(sum(tuned, untunedOf)), "with default kernels"],
+      [times(sum(tuned, untunedOf) / total), "gain"], [digits(2e-6 * sum(tuned, (task) => task.count * task.macs) / total), "TOPS"]);
   return [
-    figures([duration(total), "tuned, for one inference"], [duration(sum(tuned, untunedOf)), "with default kernels"],
-      [times(sum(tuned, untunedOf) / total), "gain"], [digits(2e-6 * sum(tuned, (task) => task.count * task.macs) / total), "TOPS"]),
+    totals,
     bars(tuned.slice(0, 12), (task) => `${task.count} × ${shortKey(task.key)}`,
       [["default", GREY, untunedOf], ["tuned", BLUE, latencyOf]], "µs of one inference", (task) => taskUrl(task.key, device)),
     table("latency", [
@@ -113,6 +125,7 @@ const coverageView = modelView(({ tasks, device, command }) => {
   return [
     figures(...["exact", "stale", "untuned"].map((state) => [whole(inState(state).length), state])),
     ...(wanting.length ? [note(`Run this on a machine with '${device}':`), code(commands)] : [note("Every task has an exact record.")]),
+    onlyDefaultNote(tasks),
     table("coverage", [
       taskColumn(device),
       textColumn("State", field("state"), (state) => element("span", { className: state }, state)),

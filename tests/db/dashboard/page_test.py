@@ -117,6 +117,28 @@ class Dashboard(unittest.TestCase):
         self.assertEqual(len(self.find(".plot .point")), 4)
         self.assertIn("autotvm 10 µs (other padding, output type)", self.texts("#latency td"))
 
+    def test_each_set_of_sizes_has_its_own_latency(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        counts = {DENSE: {"n=1": 1, "n=2": 3}, CONV: {"n=2": 1}}
+        tasks = [{"key": key, "count_by_sizes": by_sizes} for key, by_sizes in counts.items()]
+        (folder / "sizes.json").write_text(json.dumps({"format": "qtune-tasks", "version": 1, "tasks": tasks}))
+        self.tune("run", "sizes.json", "--trials", "1", folder=folder)
+        self.tune("dashboard", "-o", "offline.html", folder=folder)
+        for base in [self.serve(folder), (folder / "offline.html").as_uri()]:
+            self.show("latency", base)
+            self.assertEqual(self.texts("#latency a"), [DENSE])
+            Select(self.find("select[name=sizes]")[0]).select_by_value("n=2")
+            self.settle()
+            self.assertCountEqual(self.texts("#latency a"), [DENSE, CONV])
+            self.assertIn("tuned, for one inference at n=2", self.texts(".figures span"))
+            self.assertIn("2 of 2 tasks got only their default", self.texts("main")[0])
+
+    @unittest.skipUnless(os.geteuid() == 0, "only root can act as another user")
+    def test_another_user_is_refused(self):
+        script = f"import urllib.request; urllib.request.urlopen('{self.url}api/runs')"
+        other = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False, user=65534, cwd="/")
+        self.assertIn("HTTP Error 403", other.stderr)
+
     def test_tables_sort_and_filter_and_lead_to_a_tasks_source(self):
         self.show("latency")
         for expected in [[DENSE, CONV], [CONV, DENSE]]:

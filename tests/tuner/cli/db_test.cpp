@@ -103,6 +103,31 @@ TEST_F(Db, AuditFindsStaleInvalidAndDamaged) {
   EXPECT_THAT(tune_json({"db", "audit"}, 1)["damage"][0], HasSubstr("that runs lacks"));
 }
 
+TEST_F(Db, AuditAgreesWithALookupAfterAChangeOfCompiler) {
+  tune_into("qtune.db");
+  edit("UPDATE measurements SET compiler = 'nvrtc 11.0'; UPDATE run_settings SET compiler = 'nvrtc 11.0'");
+  const json record = tune_json({"db", "audit"})["records"][0];
+  EXPECT_EQ(record["state"], "stale");
+  EXPECT_EQ(record["reason"], tune_json({"best", "--task", kSmallTask})["tasks"][0]["reason"]);
+}
+
+TEST_F(Db, EachSetOfSizesIsAnInferenceOfItsOwn) {
+  write_model("model.onnx");
+  tune_json({"extract", "model.onnx", "--dim", "sequence=8,24,8", "-o", "tasks.json"});
+  EXPECT_THAT(tune({"run", "tasks.json", "--trials", "1"}).out,
+              testing::AllOf(HasSubstr("all, at sequence=8 "), HasSubstr("all, at sequence=24 "),
+                             testing::Not(HasSubstr("by count")), HasSubstr("4 of 4 tasks got only their default")));
+  for (const std::string sizes : {"sequence=8", "sequence=24"}) {
+    const json tasks = tune_json({"best", "model.onnx", "--dim", sizes})["tasks"];
+    const json coverage = rows("SELECT * FROM model_coverage WHERE sizes = '" + sizes + "'").at(0);
+    EXPECT_EQ(coverage["nodes"], 3);
+    EXPECT_EQ(coverage["only_default"], 2);
+    EXPECT_DOUBLE_EQ(coverage["best_us"], 2 * tasks[0]["time_us"].get<double>() + tasks[1]["time_us"].get<double>());
+  }
+  EXPECT_EQ(tune_json({"run", "model.onnx", "--dim", "sequence=8", "--trials", "2"})["only_default"], 0);
+  EXPECT_EQ(rows("SELECT sum(only_default) AS tasks FROM model_coverage")[0]["tasks"], 2);
+}
+
 TEST_F(Db, AuditRetiresARecordThatIsWrongToday) {
   tune_json({"run", "--task", kSmallTask, "--trials", "1"});
   environment["QTUNE_VIRTUAL_GPU_FAULT"] = "flip_bit:2";

@@ -126,7 +126,6 @@ TEST_F(Faults, CtrlCEndsCleanlyAndTheCommandResumes) {
   EXPECT_EQ(query("SELECT count(DISTINCT final_uid) FROM measurements"), 1);
 }
 
-// Command::finish waits for the worker too, since that shares the tuner's stderr.
 TEST_F(Faults, KillingTheTunerLosesNoTrialAndLeavesNoWorker) {
   std::mt19937 random(0);
   std::int64_t trials = 0;
@@ -136,6 +135,7 @@ TEST_F(Faults, KillingTheTunerLosesNoTrialAndLeavesNoWorker) {
     std::this_thread::sleep_for(std::chrono::milliseconds(random() % 300));
     run.signal(SIGKILL);
     EXPECT_EQ(run.finish().status, 128 + SIGKILL);
+    wait_for_no_process();
     if (trials == 0) continue;
     EXPECT_EQ(tune({"best", "--task", kSmallTask, "--strict"}).status, 0);
     EXPECT_EQ(query("SELECT integrity_check = 'ok' FROM pragma_integrity_check"), 1);
@@ -154,6 +154,7 @@ TEST_F(Faults, KillingTheTunerEndsAWorkerThatHangs) {
   while (std::ranges::count(read_file(at("modules")), '\n') < 3) std::this_thread::yield();
   run.signal(SIGKILL);
   EXPECT_EQ(run.finish().status, 128 + SIGKILL);
+  wait_for_no_process();
 }
 
 }  // namespace

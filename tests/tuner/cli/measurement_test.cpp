@@ -82,9 +82,6 @@ TEST_F(Measuring, TwoTunersShareADeviceAndAHistory) {
   EXPECT_EQ(second.finish().status, 0);
   EXPECT_EQ(query("SELECT count(*) FROM measurements WHERE kind = 'search' AND status = 'ok'"), 8);
   EXPECT_TRUE(exists(at("qtune-cpu.lock")));
-
-  environment["QTUNE_LOCK_DIR"] = "/no/such/folder";
-  EXPECT_EQ(tune_json({"run", "--task", kSmallTask, "--trials", "1"})["tasks"][0]["trials"], 1);
 }
 
 TEST_F(Measuring, RecordsASpaceThatReplays) {

@@ -1,5 +1,7 @@
 // The main job, as a user does it.
 #include "db/sqlite.h"
+#include "tasks/key.h"
+#include "templates/registry.h"
 #include "tests/tuner/cli/shell.h"
 
 namespace qtune::test {
@@ -77,7 +79,9 @@ TEST_P(TuneOn, TunesAModelAndLooksItUp) {
                                       {"time_us", task["best_us"]}}));
   }
   EXPECT_EQ(query("SELECT count(DISTINCT template) FROM measurements"),
-            on_gpu || run["device"].get<std::string>().find("/amx/") != std::string::npos ? 2 : 1);
+            templates_for(parse_key(run["tasks"][0]["key"].get<std::string>()),
+                          parse_device(run["device"].get<std::string>()))
+                .size());
   EXPECT_EQ(query("SELECT count(DISTINCT final_uid) - sum(is_default) FROM measurements WHERE kind = 'final'"), 0);
   EXPECT_EQ(query("SELECT count(DISTINCT task_id) FROM measurements WHERE kind = 'final'"), 2);
   EXPECT_EQ(query("SELECT is_default FROM measurements WHERE id = 1"), 1);

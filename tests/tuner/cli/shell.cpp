@@ -53,6 +53,17 @@ void Shell::wait_for_trials(std::int64_t count) const {
   FAIL() << "the trials never came";
 }
 
+void Shell::wait_for_no_process() const {
+  const auto is_ours = [&](const std::filesystem::path& process) {
+    return read_file(process / "environ").find("TMPDIR=" + at("tmp").string()) != std::string::npos;
+  };
+  for (int polls = 0; polls < 2000; ++polls) {
+    if (std::ranges::none_of(std::filesystem::directory_iterator("/proc"), is_ours)) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  FAIL() << "a process was left behind";
+}
+
 void Shell::write_model(const std::string& name) const {
   write_text_model(R"(<ir_version: 9, opset_import: ["" : 17]>
     model (int8[1, sequence, 64] x) => (float[1, sequence, 64] q, float[1, sequence, 64] k, float[1, sequence, 32] v,

@@ -31,6 +31,9 @@ class Shell : public testing::Test {
   /// Returns once qtune.db holds `count` search trials.
   void wait_for_trials(std::int64_t count) const;
 
+  /// Returns once no process is left that has this user's environment.
+  void wait_for_no_process() const;
+
   /// A QDQ model with an open sequence length: two equal dense nodes, another, and one that is skipped.
   void write_model(const std::string& name) const;
 

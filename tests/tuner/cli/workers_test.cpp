@@ -97,6 +97,7 @@ TEST_F(Workers, CtrlCEndsThemAll) {
   wait_for_trials(2);
   tuner.signal(SIGINT);
   EXPECT_EQ(tuner.finish().status, 130);
+  wait_for_no_process();
 }
 
 }  // namespace

@@ -1,0 +1,18 @@
+// A failure that may have been the environment's is tried again by the next run. The rows are one task's on one device,
+// oldest first.
+#pragma once
+
+#include <vector>
+
+#include "db/measurement.h"
+
+namespace qtune {
+
+/// The schedules whose every trial failed in that way, in the order in which they were first tried. Timeouts are dear,
+/// so a schedule that timed out in two runs is left out, unless it is the default.
+std::vector<Schedule> schedules_to_retry(const std::vector<Measurement>& rows);
+
+/// The rows without those failures for which a later attempt stands.
+std::vector<Measurement> without_retried(std::vector<Measurement> rows);
+
+}  // namespace qtune
