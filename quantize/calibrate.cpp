@@ -15,7 +15,7 @@ Range range_by(Method method, const Histogram& histogram, const Calibration& cal
                           : method == Method::percentile ? histogram.by_percentile(calibration.percentile)
                           : method == Method::entropy    ? histogram.by_entropy()
                                                          : histogram.by_squared_error(calibration.asymmetric);
-  return {histogram.grid(threshold, calibration.asymmetric), method};
+  return {histogram.grid(threshold, calibration.asymmetric), method, !histogram.is_empty()};
 }
 
 /// The first is the best on the tensor itself. A few samples may lack the rare values that a range clips, so the
@@ -98,8 +98,11 @@ Ranges calibrate(const Model& model, const Survey& survey, const Samples& sample
     std::ranges::transform(sums, trial.errors, sums.begin(), std::plus());
   }
   Ranges ranges;
-  for (const auto& [tensor, sums] : errors)
-    ranges[tensor] = candidates[positions.at(tensor)][std::ranges::min_element(sums) - sums.begin()];
+  for (const auto& [tensor, sums] : errors) {
+    Range& range = ranges[tensor] = candidates[positions.at(tensor)][std::ranges::min_element(sums) - sums.begin()];
+    if (calibration.method == Method::automatic)
+      range.grid = histograms[positions.at(tensor)].with_room_for_unseen(range.grid);
+  }
   return ranges;
 }
 

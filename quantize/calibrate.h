@@ -10,6 +10,7 @@ namespace qtune::quantize {
 struct Range {
   Grid grid;
   Method method;
+  bool is_known = true;  // false if the tensor was empty in every sample
 };
 
 using Ranges = std::map<std::string, Range>;

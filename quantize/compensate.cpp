@@ -21,9 +21,9 @@ struct Run {
 
 /// An error e in a filter costs eᵀHe, which with H = LLᵀ is the sum of the squares of Lᵀe. Going from the last weight
 /// to the first, each is rounded to make one more of those terms least. `wanted` has a column for each weight, in
-/// steps.
-Eigen::MatrixXf rounded(const Eigen::MatrixXf& wanted, const Eigen::MatrixXf& moments, std::int64_t patches,
-                        float top) {
+/// steps. `settle(k, ideal)` stores the integers of weight k that are nearest to those, and returns them.
+void round_run(const Eigen::MatrixXf& wanted, const Eigen::MatrixXf& moments, std::int64_t patches,
+               const std::function<Eigen::VectorXf(Eigen::Index, const Eigen::VectorXf&)>& settle) {
   const Eigen::Index size = moments.rows();
   std::vector<Eigen::Index> order(size);  // the weights that matter most go first, with all others left to mend them
   std::iota(order.begin(), order.end(), 0);
@@ -37,15 +37,12 @@ Eigen::MatrixXf rounded(const Eigen::MatrixXf& wanted, const Eigen::MatrixXf& mo
   if (!cost.allFinite()) cost.setIdentity();
   const Eigen::MatrixXf lower = cost.llt().matrixL();
 
-  Eigen::MatrixXf integers(wanted.rows(), size);
   Eigen::MatrixXf errors(wanted.rows(), size);
   for (Eigen::Index k = size; k-- > 0;) {
     const Eigen::Index done = size - 1 - k;
     const Eigen::VectorXf ideal = wanted.col(order[k]) + errors.rightCols(done) * lower.col(k).tail(done) / lower(k, k);
-    integers.col(order[k]) = ideal.array().rint().min(top).max(-top);
-    errors.col(k) = wanted.col(order[k]) - integers.col(order[k]);
+    errors.col(k) = wanted.col(order[k]) - settle(order[k], ideal);
   }
-  return integers;
 }
 
 /// A matmul counts as a convolution with one tap, over images of one pixel.
@@ -55,6 +52,7 @@ class Filters {
       : weights_(&weights),
         is_convolution_(is_convolution(node)),
         axis_(WeightAxes(node.op, node, weights.shape).scale_axis()),
+        pairs_(WeightAxes(node.op, node, weights.shape).pairs()),
         groups_(static_cast<std::int64_t>(node.attribute("group", 1))),
         length_(elements_of(weights.shape) / weights.shape[axis_]),
         kernel_width_(is_convolution_ ? weights.shape.back() : 1),
@@ -81,7 +79,12 @@ class Filters {
   }
 
   QuantizedWeights quantized(const WeightRule& rule) const {
-    QuantizedWeights result = quantize_weights(*weights_, axis_, rule);
+    QuantizedWeights result = quantize_weights(*weights_, axis_, rule, {pairs_});
+    std::vector<std::vector<std::int64_t>> neighbours(length_);
+    for (const auto& [first, second] : pairs_) {
+      neighbours[first].push_back(second);
+      neighbours[second].push_back(first);
+    }
     const std::int64_t outputs = weights_->shape[axis_];
     const std::int64_t filters = outputs / groups_;
     const std::span<const float> scales = floats(result.scales);
@@ -89,12 +92,26 @@ class Filters {
         Eigen::VectorXf::Map(scales.data(), std::ssize(scales)).replicate(outputs / std::ssize(scales), 1);
     const Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic> strides(axis_ == 0 ? 1 : outputs, axis_ == 0 ? length_ : 1);
     const auto values = Eigen::MatrixXf::Map(floats(*weights_).data(), outputs, length_, strides);
-    auto integers = Eigen::MatrixX<char>::Map(result.integers.bytes.data(), outputs, length_, strides);
-    for (const auto& [group, first, moments] : runs_) {
-      const Eigen::MatrixXf wanted = values.block(group * filters, first, filters, moments.rows()).array().colwise() /
-                                     steps.segment(group * filters, filters).array();
-      integers.block(group * filters, first, filters, moments.rows()) =
-          rounded(wanted, moments, patches_, rule.largest()).cast<char>();
+    auto integers = Eigen::MatrixX<std::int8_t>::Map(reinterpret_cast<std::int8_t*>(result.integers.bytes.data()),
+                                                     outputs, length_, strides);
+    for (const Run& run : runs_) {
+      const std::int64_t first_filter = run.group * filters;
+      const auto column = [&](std::int64_t weight) { return integers.col(weight).segment(first_filter, filters); };
+
+      // The integers begin as the nearest ones, whose pairs are safe. Each change keeps them so.
+      const auto settle = [&](Eigen::Index k, const Eigen::VectorXf& ideal) -> Eigen::VectorXf {
+        Eigen::ArrayXf chosen = ideal.array().rint().min(rule.largest()).max(-rule.largest());
+        for (const std::int64_t neighbour : neighbours[run.first + k]) {
+          const Eigen::ArrayXf other = column(neighbour).cast<float>();
+          chosen = chosen.min(kLargestPairSum - other).max(-kLargestPairSum - other);
+        }
+        column(run.first + k) = chosen.cast<std::int8_t>();
+        return chosen;
+      };
+      const Eigen::MatrixXf wanted =
+          values.block(first_filter, run.first, filters, run.moments.rows()).array().colwise() /
+          steps.segment(first_filter, filters).array();
+      round_run(wanted, run.moments, patches_, settle);
     }
     return result;
   }
@@ -126,6 +143,7 @@ class Filters {
   const Array* weights_;
   bool is_convolution_;
   std::int64_t axis_;  // of the weights, along which the filters lie
+  std::vector<Pair> pairs_;
   std::int64_t groups_;
   std::int64_t length_;  // of a filter
   std::int64_t kernel_width_;
@@ -138,7 +156,7 @@ class Filters {
 }  // namespace
 
 bool is_compensated(const Graph& graph, const Node& node) {
-  return node.op != "ConvTranspose" && node.attribute("transA", 0) == 0 && has_weights(graph, node) &&
+  return node.op != "ConvTranspose" && node.attribute("transA", 0) == 0 && has_channel_weights(graph, node) &&
          graph.sole_consumer(node.input(1));
 }
 

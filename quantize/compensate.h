@@ -10,7 +10,7 @@ namespace qtune::quantize {
 /// Whether compensated_weights rounds the weights of that site, which must alone read them.
 bool is_compensated(const Graph& graph, const Node& node);
 
-/// By the weights' names. The scales are those of quantize_weights().
+/// By the weights' names. The scales are those of quantize_weights(), and the pairs as safe.
 std::map<std::string, QuantizedWeights> compensated_weights(const Model& model, const Survey& survey,
                                                             const Samples& samples, const WeightRule& rule,
                                                             const Context& context);

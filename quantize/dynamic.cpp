@@ -12,9 +12,15 @@ Activation add_activation(Editor& editor, std::string tensor, bool by_row, bool 
   Activation activation{{editor.fresh_name(tensor + "/quantized"), editor.fresh_name(), editor.fresh_name()}};
   if (by_row) {
     Draft largest{"ReduceMax", {editor.add({"Abs", {tensor}})}};
-    axes_are_inputs ? largest.inputs.push_back(editor.integers({-1})) : void(largest.attributes["axes"] = Extents{-1});
-    activation.row_scales =
-        editor.add({"Max", {editor.add(largest), editor.constant(array_of({}, {&kLeastScale, 1}))}});
+    if (axes_are_inputs) {
+      largest.inputs.push_back(editor.integers({-1}));
+    } else {
+      largest.attributes["axes"] = Extents{-1};
+    }
+    // Of an empty tensor, ONNX Runtime 1.24 does not reduce a negative axis. The Slice then does.
+    const std::string column =
+        editor.add({"Slice", {editor.add(largest), editor.integers({0}), editor.integers({1}), editor.integers({-1})}});
+    activation.row_scales = editor.add({"Max", {column, editor.constant(array_of({}, {&kLeastScale, 1}))}});
     tensor = editor.add({"Div", {tensor, activation.row_scales}});
   }
   editor.add({.op = "DynamicQuantizeLinear", .inputs = {tensor}, .outputs = activation.quantized});

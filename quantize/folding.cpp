@@ -46,7 +46,9 @@ class Chain {
     if (passes_factors(*node)) return pass(node->input(0));
     if (is_product(*node)) {
       constants.emplace_back(node - graph_.nodes.data(), 1);
-      return into_weights_ && has_weights(graph_, *node) && !is_convolution(*node) && take_bias(*node);
+      if (!into_weights_ || !has_channel_weights(graph_, *node) || is_convolution(*node)) return false;
+      const std::int64_t columns = WeightAxes(node->op, *node, *graph_[node->input(1)].shape).outputs();
+      return std::cmp_equal(columns, channels_) && take_bias(*node);  // a sum may broadcast one column over all
     }
     if (node->op == "LayerNormalization") return take_vector(*node, 1) && take_bias(*node);
     const std::size_t constant = graph_[node->input(0)].constant ? 0 : 1;

@@ -1,5 +1,6 @@
 #include "quantize/histogram.h"
 
+#include <cfloat>
 #include <numeric>
 
 namespace qtune::quantize {
@@ -29,6 +30,11 @@ double divergence(const std::vector<double>& bins, std::size_t kept) {
     }
   }
   return total;
+}
+
+Grid unsigned_grid(float lowest, float highest) {
+  const float scale = std::max(highest / 255 - lowest / 255, kLeastScale);
+  return {scale, static_cast<int>(round_to_even(-lowest / scale)), /*is_signed=*/false};
 }
 
 }  // namespace
@@ -84,9 +90,29 @@ float Histogram::by_squared_error(bool asymmetric) const {
 Grid Histogram::grid(float threshold, bool asymmetric) const {
   if (largest() == 0) return {.is_signed = !asymmetric};
   if (!asymmetric) return {std::max(threshold / 127, kLeastScale)};
-  const float lowest = std::max(least_, -threshold);
-  const float scale = std::max(std::min(most_, threshold) / 255 - lowest / 255, kLeastScale);
-  return {scale, static_cast<int>(round_to_even(-lowest / scale)), /*is_signed=*/false};
+  return unsigned_grid(std::max(least_, -threshold), std::min(most_, threshold));
+}
+
+// Of n values' like, one in n passes the extreme seen, by a distance that falls off as exp(-d / tail). Room d then
+// costs 2 tail^2 exp(-d / tail) / n in clipping, and (width + d)^2 / (12 * 255^2) in rounding. Their sum is least at
+// this d.
+Grid Histogram::with_room_for_unseen(const Grid& grid) const {
+  const std::vector<double> bins = magnitudes();
+  const double count = std::accumulate(bins.begin(), bins.end(), 0.0);
+  const double width = 255.0 * grid.scale;
+  const auto widened = [&](float extreme, float end) {
+    const double tail = std::abs(extreme) / (2 * std::log(count + 3));
+    const double room = tail * std::log(12 * 255 * 255 * tail / (count * width));
+    const std::int64_t at_extreme = counts_[extreme < 0 ? 1 : 0][static_cast<int>(std::abs(extreme) / width_)];
+    const bool is_clamp = at_extreme > 2;  // as after a Clip
+    if (is_clamp || !(room > 0)) return end;
+    return static_cast<float>(std::clamp<double>(extreme + std::copysign(room, extreme), -FLT_MAX, FLT_MAX));
+  };
+  const float lowest = widened(least_, grid.lowest());
+  const float highest = widened(most_, grid.highest());
+  if (lowest == grid.lowest() && highest == grid.highest()) return grid;
+  if (grid.is_signed) return {std::max(std::max(-lowest, highest) / 127, kLeastScale)};
+  return unsigned_grid(lowest, highest);
 }
 
 double Histogram::squared_error(const Grid& grid) const {

@@ -34,6 +34,7 @@ class Histogram {
   /// Finite values. The result does not depend on their order: a bin's width is a power of two, and doubles by merging.
   void add(std::span<const float> values);
 
+  bool is_empty() const { return zeros_ == 0 && largest() == 0; }
   float largest() const { return std::max(-least_, most_); }
   float by_percentile(double percent) const;
   float by_entropy() const;
@@ -41,6 +42,10 @@ class Histogram {
 
   /// s8 about zero, or u8 over the values' own range. Its scale is finite and above zero, whatever they were.
   Grid grid(float threshold, bool asymmetric) const;
+
+  /// After few values, the next may well lie beyond them all. This widens the grid's ends as far as that is worth in
+  /// rounding; from some tens of thousands of values on, not at all.
+  Grid with_room_for_unseen(const Grid& grid) const;
 
   /// Summed over the values.
   double squared_error(const Grid& grid) const;

@@ -36,21 +36,25 @@ namespace {
 
 void observe(const Model& model, const Skeleton& skeleton, const Samples& samples,
              const std::vector<std::string>& tensors, std::string_view stage, const Context& context,
-             const std::function<void(std::vector<Array>&)>& visit) {
+             const std::function<void(std::vector<Array>&)>& visit, Infinities infinities) {
   if (tensors.empty()) return;
   const Session session = open(model, skeleton, tensors, context.threads);
   for (std::size_t position = 0; position < samples.size(); ++position) {
     std::vector<Array> values = samples.run(session, position);
-    const auto bad = std::ranges::find_if_not(values, is_finite);
+    const auto bad = std::ranges::find_if(values, [&](const Array& array) {
+      return !is_finite(array) && (infinities == Infinities::refused ||
+                                   std::ranges::any_of(floats(array), [](float value) { return std::isnan(value); }));
+    });
     if (bad != values.end()) refuse_not_finite(model, samples, position, tensors[bad - values.begin()]);
     visit(values);
     context.progress(stage, position + 1, samples.size());
   }
 }
 
-Samples in_small_batches(const Model& model, const Samples& samples, int threads) {
+Samples in_small_batches(const Model& model, const Samples& samples, const std::vector<std::string>& outputs,
+                         int threads) {
   if (samples.rows() == std::ssize(samples)) return samples;
-  const Session session = open(model, model.skeleton, model.outputs, threads);
+  const Session session = open(model, model.skeleton, outputs, threads);
   try {
     const std::vector<Array> alone = session.run(samples.first_rows(1)[0]);
     std::vector<Array> paired = session.run(samples.first_rows(2)[0]);

@@ -15,17 +15,24 @@ inline constexpr std::array<const char*, 5> kMethodNames{"auto", "max", "percent
 struct Calibration {
   Method method = Method::automatic;
   double percentile = 99.999;
-  bool asymmetric = false;
+  bool asymmetric = true;  // u8 with a zero point; on x86, ONNX Runtime runs most products of s8 in floats
 };
 
 struct WeightRule {
   bool per_channel = true;
   bool reduce_range = false;  // 7 bits
 
-  /// For [K][N] weights: no two neighbours along K sum past 128 in size, so that vpmaddubsw cannot saturate on them.
-  bool safe_pairs = false;
-
   float largest() const { return reduce_range ? 64 : 127; }
+};
+
+/// What the guard measures. Metric::automatic is Metric::l2, with a tighter default bound for a classifier's scores.
+enum class Metric { automatic, l2, cosine, top1, perplexity };
+
+inline constexpr std::array<const char*, 5> kMetricNames{"auto", "l2", "cosine", "top-1", "perplexity"};
+
+struct Demand {
+  Metric metric = Metric::automatic;
+  std::optional<double> max_error;  // in that metric
 };
 
 struct Options {
@@ -34,7 +41,7 @@ struct Options {
   Calibration calibration;
   WeightRule weights;
   bool rescale = true;  // static activations by channel, and dynamic ones by row
-  std::optional<double> max_error;
+  Demand demand;
   std::vector<std::string> excluded;
 };
 

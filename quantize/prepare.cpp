@@ -13,17 +13,6 @@
 namespace qtune::quantize {
 namespace {
 
-constexpr int kFirstOpsetWithScaleAxes = 13;
-
-void require_float(const Model& model, const Graph& graph) {
-  const std::vector<Product> products = find_products(graph);
-  const auto quantizes =
-      std::ranges::find_if(graph.nodes, [](const Node& node) { return node.op.ends_with("uantizeLinear"); });
-  if (products.empty() && quantizes == graph.nodes.end()) return;
-  refuse("'{}' is already quantized, as its node '{}' shows; give the float model, or check this one with tune compare",
-         model.path.string(), (products.empty() ? *quantizes : graph.nodes[products.front().node]).name);
-}
-
 /// Wherever they are: inline, in an external file, or at the end of some nodes.
 void load_weights(Model& model, const Graph& graph) {
   Editor editor(model.skeleton);
@@ -93,13 +82,66 @@ void fold_normalizations(Model& model, const Graph& graph) {
   adopt(model, editor.result());
 }
 
+/// Of a Relu of floats, or a Clip with constant bounds.
+std::optional<std::pair<float, float>> bounds_of(const Graph& graph, const Node& node) {
+  if (graph[node.input(0)].element != Element::f32) return std::nullopt;
+  if (node.op == "Relu") return std::pair(0.0F, HUGE_VALF);
+  const auto bound = [&](std::size_t position, float open) {
+    const std::vector<double>& values = graph[node.input(position)].values;
+    if (node.input(position).empty()) return open;
+    return values.size() == 1 ? static_cast<float>(values.front()) : NAN;
+  };
+  const std::pair bounds(bound(1, -HUGE_VALF), bound(2, HUGE_VALF));
+  return node.op == "Clip" && bounds.first <= bounds.second ? std::optional(bounds) : std::nullopt;
+}
+
+/// ONNX Runtime cannot open a model with two clamps between a convolution and its QuantizeLinear.
+void merge_clamps(Model& model, const Graph& graph) {
+  struct Clamp {
+    std::string input;
+    std::pair<float, float> bounds;
+  };
+  Editor editor(model.skeleton);
+  std::map<std::string, Clamp> clamps;  // by their outputs
+  for (NodeId id = 0; id < editor.node_count(); ++id) {
+    const Node& node = graph.nodes[id];
+    const auto earlier = graph.sole_consumer(node.input(0)) ? clamps.find(node.input(0)) : clamps.end();
+    const auto bounds = bounds_of(graph, node);
+    if (!bounds || earlier == clamps.end()) {
+      if (bounds) clamps[node.output] = {node.input(0), *bounds};
+      if (node.op == "Identity" && earlier != clamps.end()) clamps[node.output] = earlier->second;
+      editor.add(editor.draft_of(id));
+      continue;
+    }
+    const float lo = std::clamp(earlier->second.bounds.first, bounds->first, bounds->second);
+    const float hi = std::clamp(earlier->second.bounds.second, bounds->first, bounds->second);
+    const Clamp& merged = clamps[node.output] = {earlier->second.input, {lo, hi}};
+    editor.add(
+        {.op = "Clip",
+         .inputs = {merged.input, editor.constant(array_of({}, {&lo, 1})), editor.constant(array_of({}, {&hi, 1}))},
+         .outputs = {node.output},
+         .name = node.name});
+  }
+  editor.prune();
+  adopt(model, editor.result());
+}
+
 }  // namespace
 
+void require_float(const Model& model, const Graph& graph) {
+  const std::vector<Product> products = find_products(graph);
+  const auto quantizes =
+      std::ranges::find_if(graph.nodes, [](const Node& node) { return node.op.ends_with("uantizeLinear"); });
+  if (products.empty() && quantizes == graph.nodes.end()) return;
+  refuse("'{}' is already quantized, as its node '{}' shows; give the float model, or check this one with tune compare",
+         model.path.string(), (products.empty() ? *quantizes : graph.nodes[products.front().node]).name);
+}
+
 void prepare(Model& model) {
-  require_float(model, infer_graph(model, {}));
-  require_opset(model, kFirstOpsetWithScaleAxes);
+  require_scale_axes(model);
   load_weights(model, infer_graph(model, {}));
   fold_normalizations(model, infer_graph(model, {}));
+  merge_clamps(model, infer_graph(model, {}));
 }
 
 }  // namespace qtune::quantize

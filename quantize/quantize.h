@@ -1,9 +1,12 @@
 // From a float model to int8. docs/quantize.md describes the result.
 //
-//   prepare -> survey -> smooth -> calibrate -> guard -> write
+//   run the user's model -> prepare -> smooth -> calibrate -> guard -> write
+//             |                |          |                     |
+//             +----------------+----------+---------------------+   each is held against that first run
 #pragma once
 
 #include "quantize/calibrate.h"
+#include "quantize/guard/criterion.h"
 #include "quantize/smooth.h"
 
 namespace qtune::quantize {
@@ -14,22 +17,34 @@ struct FloatNode {
   std::optional<double> error;  // that it gave the outputs by itself, if that is the reason
 };
 
+/// A tensor by which the model was judged.
+struct Judged {
+  Guess guess;
+  Reading reading;
+  double cosine;
+  std::optional<double> top1_agreement;
+};
+
 struct Check {
   std::size_t calibration_samples;
   std::size_t held_out_samples;  // 0 if there was only one, which then served for both
-  double first_error;            // before the guard left any node in float
-  double error;
-  double max_error;
+  Reading first;                 // before the guard left any node in float
+  Reading last;
+  std::vector<Judged> tensors;
+
+  bool holds() const { return last.excess() <= 1; }
 };
 
 struct Result {
   Skeleton skeleton;  // over the weights of the model that was given
   std::size_t quantized = 0;
   std::vector<FloatNode> float_nodes;
-  std::optional<double> int8_share;  // of the multiply-adds, on the first sample
+  std::optional<double> int8_share;  // of all products' multiply-adds, on the first sample
+  std::size_t uncounted = 0;         // products in subgraphs, which that share leaves out
   Smoothed smoothed;
   std::map<Method, int> methods;  // tensors
   std::optional<Check> check;     // with data
+  std::vector<std::string> notices;
 };
 
 /// Rewrites `model` on the way. Throws std::invalid_argument.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "tasks/onnx/bindings.h"
 #include "tasks/onnx/message.h"
 #include "tasks/onnx/sample.h"
 
@@ -15,33 +16,76 @@ namespace fs = std::filesystem;
 /// As people number files: 2 comes before 10.
 bool comes_before(const fs::path& one, const fs::path& other) { return strverscmp(one.c_str(), other.c_str()) < 0; }
 
-std::vector<fs::path> files_of(const fs::path& path) {
+/// A folder of arrays is one sample. But for a model with one input, each .npy is a sample of its own.
+std::vector<fs::path> samples_in(const fs::path& path, const Model& model) {
   std::error_code error;
   if (!fs::is_directory(path, error)) return {path};
   std::vector<fs::path> files;
-  bool has_arrays = false;
+  std::vector<fs::path> arrays;
+  bool has_tensors = false;
   for (const fs::path& entry : fs::directory_iterator(path, error)) {
     const std::string name = entry.filename();
     if (name.starts_with('.') || name.starts_with("__")) continue;
-    if (entry.extension() == ".npz" || fs::is_directory(entry)) files.push_back(entry);
-    has_arrays |= entry.extension() == ".npy" || entry.extension() == ".pb";
+    if (has_extension(entry, ".npz") || fs::is_directory(entry)) files.push_back(entry);
+    if (has_extension(entry, ".npy")) arrays.push_back(entry);
+    has_tensors |= has_extension(entry, ".pb");
   }
-  if (files.empty() && (has_arrays || error)) return {path};
+  if (files.empty() && model.inputs.size() == 1) files = arrays;
+  if (files.empty() && (!arrays.empty() || has_tensors || error)) return {path};
   if (files.empty()) refuse("'{}' holds no samples; put an .npz of the model's inputs in it for each", path.string());
   std::ranges::sort(files, comes_before);
   return files;
 }
 
+/// Part `index` of `count` equal ones along the first axis. An array with an axis more than its input loses that axis.
+Array part_of(const Array& stack, const Input& input, std::int64_t index, std::int64_t count) {
+  const std::size_t bytes = stack.bytes.size() / count;
+  Array part{stack.element, stack.shape, stack.bytes.substr(index * bytes, bytes)};
+  part.shape.front() /= count;
+  if (input.dimensions && part.shape.size() > input.dimensions->size()) part.shape.erase(part.shape.begin());
+  return part;
+}
+
+/// How many whole samples the arrays hold, if they do not fit as they are: along an axis of their own, or along a first
+/// axis that the model fixes. 0 if they are no such stack.
+std::int64_t stacked_samples(const Model& model, const Arrays& arrays) {
+  std::int64_t count = 0;
+  for (const Input& input : model.inputs) {
+    const Extents& shape = arrays.at(input.name).shape;
+    if (allows(input, shape)) continue;
+    if (shape.empty()) return 0;
+    const bool has_own_axis = shape.size() > input.dimensions->size();
+    const std::int64_t rows = has_own_axis ? 1 : input.dimensions->front().extent.value_or(0);
+    count = rows == 0 ? 0 : shape.front() / rows;
+    if (count == 0) return 0;
+  }
+  const auto divides = [&](const Input& input) {
+    const Array& array = arrays.at(input.name);
+    if (array.shape.empty() || array.shape.front() % count != 0) return false;
+    const bool has_own_axis = input.dimensions && array.shape.size() > input.dimensions->size();
+    return (!has_own_axis || array.shape.front() == count) && allows(input, part_of(array, input, 0, count).shape);
+  };
+  return count != 0 && std::ranges::all_of(model.inputs, divides) ? count : 0;
+}
+
+Arrays one_of_stack(const Model& model, const Arrays& stack, std::int64_t index, std::int64_t count) {
+  Arrays sample;
+  for (const Input& input : model.inputs) sample[input.name] = part_of(stack.at(input.name), input, index, count);
+  return sample;
+}
+
 Arrays read_checked(const fs::path& file, const Model& model) try {
-  Arrays sample = read_sample(file, model);
-  for (const auto& [name, array] : sample) {
+  Arrays arrays = read_inputs(file, model);
+  const std::int64_t stacked = stacked_samples(model, arrays);
+  check_inputs(model, stacked == 0 ? arrays : one_of_stack(model, arrays, 0, stacked));
+  for (const auto& [name, array] : arrays) {
     if (!array.shape.empty() && array.shape[0] == 0) refuse("input '{}' has no samples in it; remove the file", name);
     if (array.element == Element::f32 && is_finite(array)) continue;
     if (std::ranges::any_of(values_of(array), [](double value) { return std::isnan(value); })) {
       refuse("input '{}' holds NaN; mend it or remove the file", name);
     }
   }
-  return sample;
+  return arrays;
 } catch (const std::invalid_argument& error) {
   if (std::string_view(error.what()).find("'" + file.string()) != std::string_view::npos) throw;
   refuse("in '{}', {}", file.string(), error.what());
@@ -51,7 +95,7 @@ std::int64_t open_rows(const Model& model, const Arrays& sample) {
   std::int64_t rows = 0;
   for (const Input& input : model.inputs) {
     const Extents& shape = sample.at(input.name).shape;
-    if (shape.size() < 2 || (input.dimensions && input.dimensions->front().extent)) return 0;
+    if (shape.empty() || (input.dimensions && input.dimensions->front().extent)) return 0;
     if (std::exchange(rows, shape[0]) != shape[0] && &input != model.inputs.data()) return 0;
   }
   return rows;
@@ -61,12 +105,23 @@ std::int64_t open_rows(const Model& model, const Arrays& sample) {
 
 Samples::Samples(const fs::path& path, const Model& model)
     : model_(&model), latest_(std::make_shared<std::pair<fs::path, Arrays>>()) {
-  for (const fs::path& file : files_of(path)) pieces_.push_back({file, open_rows(model, read_checked(file, model))});
+  for (const fs::path& file : samples_in(path, model)) {
+    const Arrays arrays = read_checked(file, model);
+    const std::int64_t stacked = stacked_samples(model, arrays);
+    if (stacked == 0) pieces_.push_back({file, open_rows(model, arrays)});
+    for (std::int64_t i = 0; i < stacked; ++i) pieces_.push_back({.file = file, .first_row = i, .stacked = stacked});
+  }
 }
 
+Samples::Samples(const std::string& name, Arrays sample, const Model& model)
+    : model_(&model),
+      pieces_{{name}},
+      latest_(std::make_shared<std::pair<fs::path, Arrays>>(name, std::move(sample))) {}
+
 Arrays Samples::operator[](std::size_t position) const {
-  const auto& [file, rows, first_row] = pieces_[position];
-  if (latest_->first != file) *latest_ = {file, read_sample(file, *model_)};
+  const auto& [file, rows, first_row, stacked] = pieces_[position];
+  if (latest_->first != file) *latest_ = {file, read_inputs(file, *model_)};
+  if (stacked != 0) return one_of_stack(*model_, latest_->second, first_row, stacked);
   if (rows == 0) return latest_->second;
   Arrays piece;
   for (const auto& [name, whole] : latest_->second) {
@@ -83,8 +138,9 @@ std::string Samples::name(std::size_t position) const {
                       piece.first_row == 0 ? "" : text::format(", from row {}", piece.first_row));
 }
 
-std::vector<Array> Samples::run(const Session& session, std::size_t position) const try {
-  return session.run((*this)[position]);
+std::vector<Array> Samples::run(const Session& session, std::size_t position, Arrays more) const try {
+  more.merge((*this)[position]);
+  return session.run(more);
 } catch (const std::runtime_error& error) {
   refuse("ONNX Runtime cannot run '{}' on {}: {}; check that sample", model_->path.string(), name(position),
          error.what());
@@ -100,7 +156,7 @@ Samples Samples::split(std::int64_t rows) const {
   Samples result = only({});
   for (const Piece& piece : pieces_) {
     for (std::int64_t row = 0; row == 0 || row < piece.rows; row += rows) {
-      result.pieces_.push_back({piece.file, std::min(rows, piece.rows - row), piece.first_row + row});
+      result.pieces_.push_back({piece.file, std::min(rows, piece.rows - row), piece.first_row + row, piece.stacked});
     }
   }
   return result;

@@ -15,14 +15,17 @@ class Samples {
   /// unless the model can take them all.
   Samples(const std::filesystem::path& path, const Model& model);
 
+  /// One sample that is in no file.
+  Samples(const std::string& name, Arrays sample, const Model& model);
+
   std::size_t size() const { return pieces_.size(); }
   Arrays operator[](std::size_t position) const;
 
   /// As in "'data/7.npz'", for messages.
   std::string name(std::size_t position) const;
 
-  /// Throws std::invalid_argument, naming the sample, if the model cannot run on it.
-  std::vector<Array> run(const Session& session, std::size_t position) const;
+  /// Throws std::invalid_argument, naming the sample, if the model cannot run on it. `more` are further inputs.
+  std::vector<Array> run(const Session& session, std::size_t position, Arrays more = {}) const;
 
   /// Along the first axis of all inputs, summed.
   std::int64_t rows() const;
@@ -43,6 +46,7 @@ class Samples {
     std::filesystem::path file;
     std::int64_t rows = 0;  // 0: it cannot be split
     std::int64_t first_row = 0;
+    std::int64_t stacked = 0;  // if the file is a stack of so many whole samples, `first_row` says which this is
   };
 
   const Model* model_;

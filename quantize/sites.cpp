@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "quantize/multiply_adds.h"
+#include "quantize/positions.h"
 #include "tasks/onnx/inference.h"
 #include "tasks/onnx/message.h"
 
@@ -17,7 +19,7 @@ bool matches(const std::string& pattern, const std::string& name) {
 /// What `tune extract` would skip stays in float.
 std::optional<std::string> obstacle_of(const Graph& graph, const Node& node, bool is_dynamic) {
   if (!node.owner.empty()) return "it is inside a subgraph of " + node.owner;
-  if (node.op == "Einsum") return "Einsum is not supported";
+  if (!is_product(node)) return node.op + " is not supported";
   for (const std::string& name : {node.input(0), node.input(1)}) {
     const Tensor& operand = graph[name];
     if (operand.element != Element::f32 && operand.element != Element::unknown) {
@@ -41,23 +43,34 @@ bool is_product(const Node& node) { return node.op == "MatMul" || node.op == "Ge
 
 bool has_weights(const Graph& graph, const Node& node) {
   const Tensor& second = graph[node.input(1)];
-  return second.constant && second.shape &&
-         (is_convolution(node) ? second.shape->size() > 2 : second.shape->size() == 2);
+  return second.constant && second.shape && second.shape->size() >= (is_convolution(node) ? 3 : 2);
+}
+
+bool has_channel_weights(const Graph& graph, const Node& node) {
+  return has_weights(graph, node) && (is_convolution(node) || graph[node.input(1)].shape->size() == 2);
 }
 
 Survey survey(const Model& model, const std::vector<std::string>& excluded, bool is_dynamic) {
   Survey found{infer_graph(model, {})};
+  const Sites of_positions = products_of_positions(found.graph);
   std::set<std::string> unused(excluded.begin(), excluded.end());
   std::vector<std::string> names;
   for (NodeId id = 0; id < found.graph.nodes.size(); ++id) {
     const Node& node = found.graph.nodes[id];
-    if ((!is_product(node) && node.op != "Einsum") || found.graph[node.output].constant) continue;
+    if (!multiplies_matrices(node) || found.graph[node.output].constant) continue;
     names.push_back(node.name);
     std::optional<std::string> reason = obstacle_of(found.graph, node, is_dynamic);
+    if (!reason && of_positions.contains(id)) reason = "it multiplies positions, whose range no samples can settle";
     for (const std::string& pattern : excluded) {
-      if (matches(pattern, node.name)) reason = "it is excluded", unused.erase(pattern);
+      if (!matches(pattern, node.name)) continue;
+      reason = "it is excluded";
+      unused.erase(pattern);
     }
-    reason ? void(found.others.emplace(id, *reason)) : void(found.sites.insert(id));
+    if (reason) {
+      found.others.emplace(id, *reason);
+    } else {
+      found.sites.insert(id);
+    }
   }
   if (!unused.empty()) {
     refuse(

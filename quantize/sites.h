@@ -12,8 +12,11 @@ namespace qtune::quantize {
 bool is_product(const Node& node);
 inline bool is_convolution(const Node& node) { return node.op == "Conv" || node.op == "ConvTranspose"; }
 
-/// Whether its second operand is a constant with channels: a filter, or one matrix.
+/// Whether its second operand is a constant: a filter, a matrix, or a stack of matrices.
 bool has_weights(const Graph& graph, const Node& node);
+
+/// Whether that is a filter or one matrix, whose channels have scales of their own.
+bool has_channel_weights(const Graph& graph, const Node& node);
 
 using Sites = std::set<NodeId>;
 

@@ -34,7 +34,7 @@ std::vector<Activation> activations_of(const Survey& survey) {
   std::map<std::pair<std::string, bool>, std::vector<NodeId>> readers;
   for (const NodeId id : survey.sites) {
     const Node& node = survey.graph.nodes[id];
-    if (has_weights(survey.graph, node) && node.attribute("transA", 0) == 0)
+    if (has_channel_weights(survey.graph, node) && node.attribute("transA", 0) == 0)
       readers[{node.input(0), is_convolution(node)}].push_back(id);
   }
   std::vector<Activation> activations;

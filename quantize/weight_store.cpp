@@ -1,39 +1,64 @@
-#include "quantize/writer.h"
+#include "quantize/weight_store.h"
+
+#include "text/format.h"
 
 namespace qtune::quantize {
+namespace {
 
-const WeightStore::Stored& WeightStore::find(Editor& editor, const std::string& weights, std::int64_t form,
+bool reaches(const Array& scales, const std::vector<float>& least_scales) {
+  const std::span<const float> values = floats(scales);
+  for (std::size_t c = 0; c < least_scales.size(); ++c) {
+    if (values[c % values.size()] < least_scales[c]) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+const WeightStore::Stored& WeightStore::find(Editor& editor, const Key& key,
                                              const std::function<QuantizedWeights()>& make) {
-  const auto [entry, is_new] = stored_.try_emplace({weights, form});
+  const auto [entry, is_new] = stored_.try_emplace(key);
   if (is_new) {
     QuantizedWeights made = make();
-    entry->second = {editor.weight(model_, weights + "/int8", std::move(made.integers)), std::move(made.scales)};
+    entry->second = {editor.weight(model_, std::get<0>(key) + "/int8", std::move(made.integers)),
+                     std::move(made.scales)};
   }
   editor.reuse(model_, entry->second.integers);
   return entry->second;
 }
 
-const WeightStore::Stored& WeightStore::plain(Editor& editor, const std::string& weights, std::int64_t axis) {
-  return find(editor, weights, axis, [&] {
-    return preferred_.contains(weights) ? std::move(preferred_.at(weights))
-                                        : quantize_weights(model_.weights.at(weights), axis, rule_);
-  });
+/// A stack has one scale, since ONNX Runtime's integer matmuls take a vector of scales only for one matrix.
+QuantizedWeights WeightStore::quantize_matrices(const Array& weights, const std::vector<float>& least_scales) const {
+  const WeightRule rule{rule_.per_channel && weights.shape.size() == 2, rule_.reduce_range};
+  return quantize_weights(weights, -1, rule, {pairs_of_matrices(weights.shape), least_scales});
 }
 
 const WeightStore::Stored& WeightStore::matrix(Editor& editor, const std::string& weights, bool transpose) {
-  return find(editor, weights, transpose ? -2 : -1, [&] {
+  return find(editor, {weights, transpose ? "transposed" : "matrix", {}}, [&] {
     const Array& values = model_.weights.at(weights);
-    return quantize_weights(transpose ? transposed(values, {}) : values, 1,
-                            {rule_.per_channel, rule_.reduce_range, /*safe_pairs=*/true});
+    return transpose ? quantize_matrices(transposed(values, {}), {}) : quantize_matrices(values, {});
   });
 }
 
-std::string WeightStore::dequantized(Editor& editor, const Node& node) {
-  const std::int64_t axis = WeightAxes(node.op, node, model_.weights.at(node.input(1)).shape).scale_axis();
-  const auto& [integers, scales] = plain(editor, node.input(1), axis);
-  const Array zero{Element::s8, scales.shape, std::string(elements_of(scales.shape), '\0')};
-  Draft draft{"DequantizeLinear", {integers, editor.constant(scales), editor.constant(zero)}};
-  if (rule_.per_channel) draft.attributes["axis"] = axis;
+std::string WeightStore::dequantized(Editor& editor, const Node& node, const std::vector<float>& least_scales) {
+  const std::string name = node.input(1);
+  const Array& weights = model_.weights.at(name);
+  const bool is_stack = !is_convolution(node) && weights.shape.size() > 2;
+  const WeightAxes axes(node.op, node, weights.shape);
+  const auto quantize = [&](const std::vector<float>& least) {
+    return is_stack ? quantize_matrices(weights, least)
+                    : quantize_weights(weights, axes.scale_axis(), rule_, {axes.pairs(), least});
+  };
+  const std::string form = text::format("axis {} of {} groups", axes.scale_axis(), node.attribute("group", 1));
+  const Stored* stored = &find(editor, {name, form, {}}, [&] {
+    return preferred_.contains(name) ? std::move(preferred_.at(name)) : quantize({});
+  });
+  if (!reaches(stored->scales, least_scales))
+    stored = &find(editor, {name, form, least_scales}, [&] { return quantize(least_scales); });
+
+  const Array zero{Element::s8, stored->scales.shape, std::string(elements_of(stored->scales.shape), '\0')};
+  Draft draft{"DequantizeLinear", {stored->integers, editor.constant(stored->scales), editor.constant(zero)}};
+  if (!stored->scales.shape.empty()) draft.attributes["axis"] = axes.scale_axis();
   return editor.add(draft);
 }
 

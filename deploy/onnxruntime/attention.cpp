@@ -25,6 +25,31 @@ void stack(Editor& editor, const std::string& first, const std::string& second, 
   editor.add({.op = "Reshape", .inputs = {concatenate(first, second), shape}, .outputs = {output}});
 }
 
+/// A mask of one axis has each sequence's end, and may go on with each one's start. MultiHeadAttention lacks the
+/// second form, so both become a mask of [batch][key].
+std::string mask_of_positions(Editor& editor, const std::string& positions, const std::string& projection,
+                              const std::string& past) {
+  const auto extent = [&](const std::string& tensor, std::int64_t axis) {
+    return editor.add({"Gather", {editor.add({"Shape", {tensor}}), editor.integers({axis})}});
+  };
+  const auto concatenate = [&](const std::vector<std::string>& parts) {
+    return editor.add({"Concat", parts, {{"axis", std::int64_t{0}}}});
+  };
+  const std::string batch = extent(projection, 0);
+  const std::string keys =
+      past.empty() ? extent(projection, 1) : editor.add({"Add", {extent(projection, 1), extent(past, 3)}});
+  const std::string zeros = editor.add({"Expand", {editor.integers({0}), batch}});
+  const std::string bounds =  // [ends, starts or zeros, ...][batch][1]
+      editor.add({"Reshape",
+                  {concatenate({editor.cast(positions, Element::s64), zeros}),
+                   concatenate({editor.integers({-1}), batch, editor.integers({1})})}});
+  const std::string indices = editor.add({"NonZero", {editor.add({"Expand", {editor.integers({1}), keys}})}});
+  const auto lies_before = [&](std::int64_t bound) {
+    return editor.add({"Less", {indices, pick(editor, bounds, 0, bound)}});
+  };
+  return editor.cast(editor.add({"And", {lies_before(0), editor.add({"Not", {lies_before(1)}})}}), Element::s32);
+}
+
 }  // namespace
 
 void add_attention(Editor& editor, const Graph& graph, NodeId id, const std::string& projection) {
@@ -36,12 +61,14 @@ void add_attention(Editor& editor, const Graph& graph, NodeId id, const std::str
   std::vector<std::string> outputs = editor.draft_of(id).outputs;
   outputs.resize(2);
   const std::string parts = editor.add({"Reshape", {projection, editor.integers({0, 0, 3, -1})}});
-  Draft attention{
-      .op = "MultiHeadAttention",
-      .inputs = {pick(editor, parts, 2, 0), pick(editor, parts, 2, 1), pick(editor, parts, 2, 2), "", node.input(kMask),
-                 "", pick(editor, node.input(kPast), 0, 0), pick(editor, node.input(kPast), 0, 1)},
-      .outputs = {outputs[0]},
-      .domain = kMicrosoft};
+  std::string mask = node.input(kMask);
+  const bool has_one_axis = graph[mask].axes.size() == 1 || graph[mask].shape.value_or(Extents()).size() == 1;
+  if (has_one_axis) mask = mask_of_positions(editor, mask, projection, node.input(kPast));
+  Draft attention{.op = "MultiHeadAttention",
+                  .inputs = {pick(editor, parts, 2, 0), pick(editor, parts, 2, 1), pick(editor, parts, 2, 2), "", mask,
+                             "", pick(editor, node.input(kPast), 0, 0), pick(editor, node.input(kPast), 0, 1)},
+                  .outputs = {outputs[0]},
+                  .domain = kMicrosoft};
   for (const char* name : {"num_heads", "unidirectional"}) {
     attention.attributes[name] = static_cast<std::int64_t>(node.attribute(name, 0));
   }

@@ -1,13 +1,45 @@
 #include "deploy/onnxruntime/check.h"
 
+#include <numeric>
+#include <span>
 #include <stdexcept>
 
-#include "tasks/onnx/exact_sums.h"
 #include "tasks/onnx/message.h"
 
 namespace qtune::ort {
+namespace {
 
 using namespace importer;
+
+struct Checker {
+  const Model& model;
+  const Arrays& inputs;
+  const Prepare& prepare;
+  SideBySide both;
+  std::vector<Verdict>& verdicts;
+
+  /// Judges the matches at those positions together. If that fails, halving finds the nodes that ONNX Runtime lacks.
+  void judge(std::span<const std::size_t> positions) {
+    std::vector<Question> questions;
+    for (const std::size_t i : positions) questions.insert(questions.end(), {{both.ours[i]}, {both.theirs[i]}});
+    try {
+      const std::vector<Array> answers = evaluate(model, both.skeleton, inputs, questions, prepare);
+      for (std::size_t at = 0; at < positions.size(); ++at)
+        verdicts[positions[at]].error = difference_of(answers[2 * at], answers[2 * at + 1]).error;
+    } catch (const std::runtime_error& error) {
+      if (positions.size() > 1) {
+        judge(positions.first(positions.size() / 2));
+        judge(positions.subspan(positions.size() / 2));
+        return;
+      }
+      evaluate(model, both.skeleton, inputs, {questions.front()}, prepare);  // throws if the failure is on our side
+      verdicts[positions.front()].error.reset();
+      verdicts[positions.front()].note = one_line(text::format("ONNX Runtime cannot run it: {}", error.what()));
+    }
+  }
+};
+
+}  // namespace
 
 double Verdict::allowed() const {
   if (out == Type::f32) return 1e-4;
@@ -17,23 +49,31 @@ double Verdict::allowed() const {
 
 std::vector<Verdict> check(const Model& model, const Replacements& replacements, const Arrays& inputs,
                            const Prepare& prepare) try {
-  const SideBySide both = add_side_by_side(model, replacements);
-  std::vector<Match> matches = replacements.matches;
-  const Skeleton oracle = with_exact_sums(both.skeleton, matches);
+  const auto node_of = [&](std::size_t i) -> const Node& {
+    return replacements.graph.nodes[replacements.matches[i].nodes.front()];
+  };
+  std::vector<Verdict> verdicts;
+  std::vector<std::size_t> positions(replacements.matches.size());
+  std::iota(positions.begin(), positions.end(), 0);
+  verdicts.reserve(positions.size());
+  for (const std::size_t i : positions) verdicts.push_back({node_of(i).name, replacements.matches[i].workload.out});
+  const auto judge = [&](Padding padding) {
+    Checker{model, inputs, prepare, add_side_by_side(model, replacements, padding), verdicts}.judge(positions);
+  };
+  judge(Padding::as_given);
 
-  std::vector<Question> questions;
-  for (std::size_t i = 0; i < matches.size(); ++i)
-    questions.insert(questions.end(), {{both.outputs[i]}, {matches[i].output}});
-  const std::vector<Array> answers = evaluate(model, oracle, inputs, questions, prepare);
-  std::vector<Verdict> verdicts(matches.size());
-  for (std::size_t i = 0; i < matches.size(); ++i) {
-    verdicts[i] = {replacements.graph.nodes[matches[i].nodes.front()].name, matches[i].workload.out,
-                   difference_of(answers[2 * i], answers[2 * i + 1]).error};
+  // ONNX Runtime lacks SAME padding with dilation, and departs from ONNX's formulas in other cases.
+  const auto agrees = [&](std::size_t i) { return verdicts[i].error && verdicts[i].holds(); };
+  std::erase_if(positions, [&](std::size_t i) { return agrees(i) || !has_implicit_padding(node_of(i)); });
+  if (positions.empty()) return verdicts;
+  judge(Padding::spelled_out);
+  for (const std::size_t i : positions) {
+    if (!verdicts[i].error) continue;
+    verdicts[i].note = "ONNX Runtime does not pad it as ONNX defines, so it was given that padding as plain pads";
   }
   return verdicts;
 } catch (const std::runtime_error& error) {
-  throw std::runtime_error(
-      one_line(text::format("--check: ONNX Runtime cannot run the original nodes: {}", error.what())));
+  throw std::runtime_error(one_line(text::format("--check: the model does not run: {}", error.what())));
 }
 
 }  // namespace qtune::ort

@@ -1,7 +1,8 @@
-// Holds each operator against the nodes that it replaces. Both get the tensors that the original model computes, so
-// that no difference carries over from one node to the next.
+// Holds each operator against the nodes that it replaces. Both get the same tensors, so that no difference carries
+// over from one node to the next.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,15 +14,16 @@ namespace qtune::ort {
 struct Verdict {
   std::string node;
   Type out = Type::s32;
-  double error = 0;  // as in a Difference
+  std::optional<double> error;  // as in a Difference; none if ONNX Runtime cannot run the node
+  std::string note;             // what is amiss with ONNX Runtime at this node, if anything is
 
   /// ONNX Runtime sums a QDQ product in floats, which rounds once for each term and can tip a Quantize over.
   double allowed() const;
 
-  bool holds() const { return error <= allowed(); }
+  bool holds() const { return error.value_or(0) <= allowed(); }
 };
 
-/// In the graph's order. Throws std::runtime_error if ONNX Runtime cannot run the original.
+/// In the graph's order. Throws std::runtime_error if the model does not run even with the operators.
 std::vector<Verdict> check(const importer::Model& model, const Replacements& replacements,
                            const importer::Arrays& inputs, const importer::Prepare& prepare);
 

@@ -8,6 +8,7 @@
 #include "deploy/onnxruntime/images.h"
 #include "deploy/onnxruntime/operands.h"
 #include "tasks/onnx/exact_sums.h"
+#include "tasks/onnx/fences.h"
 #include "tasks/onnx/inference.h"
 #include "tasks/onnx/message.h"
 #include "tasks/onnx/refusal.h"
@@ -46,6 +47,16 @@ class Rewriter {
     const Route w{match.w.tensor, product.w.input};
     if (std::holds_alternative<Convolution>(match.workload.shape)) return add_convolution(node, match, a, w);
     add_matmul(node, match, a, w);
+  }
+
+  /// Adds a node of the model that stays ONNX Runtime's.
+  void keep(NodeId id) {
+    if (const auto product = products_.find(id); product != products_.end()) {
+      Draft node = editor.draft_of(id);
+      const Element a = element_of(graph_, product->second.a);
+      if (avoid_saturation(editor, node, a, element_of(graph_, product->second.w))) return void(editor.add(node));
+    }
+    images.carry(id);
   }
 
   Editor editor;
@@ -129,6 +140,33 @@ class Rewriter {
   std::map<NodeId, Product> products_;
 };
 
+/// The position of the match that each node is in.
+std::map<NodeId, std::size_t> owners_of(const std::vector<Match>& matches) {
+  std::map<NodeId, std::size_t> owners;
+  for (std::size_t i = 0; i < matches.size(); ++i) {
+    for (const NodeId id : matches[i].nodes) owners[id] = i;
+  }
+  return owners;
+}
+
+/// The convolution with the padding that the importer worked out, in place of `auto_pad` and `output_shape`.
+Draft with_explicit_padding(Draft draft, const Node& node, const Match& match) {
+  const auto& conv = std::get<Convolution>(match.workload.shape);
+  const auto each_axis = [&](std::int64_t Axis::* member) {
+    return match.output_shape.size() == 3 ? Extents{conv.x.*member} : Extents{conv.y.*member, conv.x.*member};
+  };
+  Extents pads = each_axis(&Axis::pad_before);
+  std::ranges::copy(each_axis(&Axis::pad_after), std::back_inserter(pads));
+  draft.like.reset();
+  draft.attributes = {{"group", conv.groups},
+                      {"strides", each_axis(&Axis::stride)},
+                      {"dilations", each_axis(&Axis::dilation)},
+                      {"pads", pads}};
+  if (conv.transposed) draft.attributes["output_padding"] = each_axis(&Axis::output_pad);
+  if (node.attribute("channels_last", 0) != 0) draft.attributes["channels_last"] = std::int64_t{1};
+  return draft;
+}
+
 }  // namespace
 
 Workload Replacements::workload_of(const Match& match) const {
@@ -150,14 +188,11 @@ Replacements find_replacements(const Model& model, const InputShapes& shapes, La
 
 Skeleton rewrite(const Model& model, const Replacements& replacements) {
   const auto& [graph, matches, layout, choices] = replacements;
-  std::map<NodeId, std::size_t> owners;
-  for (std::size_t i = 0; i < matches.size(); ++i) {
-    for (const NodeId id : matches[i].nodes) owners[id] = i;
-  }
+  std::map<NodeId, std::size_t> owners = owners_of(matches);
   Rewriter rewriter(model, replacements);
   for (NodeId id = 0; id < rewriter.editor.node_count(); ++id) {
     if (!owners.contains(id)) {
-      rewriter.images.carry(id);
+      rewriter.keep(id);
     } else if (const Match& match = matches[owners[id]]; id == match.nodes.back()) {
       const std::string output = match.output.empty() ? rewriter.editor.fresh_name() : match.output;
       rewriter.add(match, choices[owners[id]], output, graph.nodes[match.nodes.front()].name);
@@ -165,16 +200,41 @@ Skeleton rewrite(const Model& model, const Replacements& replacements) {
     }
   }
   rewriter.editor.prune();
-  return rewriter.editor.result();
+  return with_fences(rewriter.editor.result());
 }
 
-SideBySide add_side_by_side(const Model& model, const Replacements& replacements) {
+bool has_implicit_padding(const Node& node) {
+  return node.word("auto_pad").starts_with("SAME") || !node.list("output_shape").empty();
+}
+
+SideBySide add_side_by_side(const Model& model, const Replacements& replacements, Padding padding) {
+  const auto& [graph, matches, layout, choices] = replacements;
+  std::map<NodeId, std::size_t> owners = owners_of(matches);
   Rewriter rewriter(model, replacements);
   Editor& editor = rewriter.editor;
-  for (NodeId id = 0; id < editor.node_count(); ++id) editor.add(editor.draft_of(id));
-  SideBySide both{editor.result()};
-  for (std::size_t i = 0; i < replacements.matches.size(); ++i) {
-    rewriter.add(replacements.matches[i], replacements.choices[i], both.outputs.emplace_back(editor.fresh_name()), "");
+  SideBySide both{editor.result(), std::vector<std::string>(matches.size()), std::vector<std::string>(matches.size())};
+  for (NodeId id = 0; id < editor.node_count(); ++id) {
+    Draft node = editor.draft_of(id);
+    if (!owners.contains(id)) {
+      editor.add(node);
+      continue;
+    }
+    const std::size_t i = owners[id];
+    const Match& match = matches[i];
+    const bool is_last = id == match.nodes.back();
+    if (is_last && !match.output.empty()) node.outputs.front() = both.theirs[i] = editor.fresh_name();
+    if (id == match.nodes.front()) {
+      if (padding == Padding::spelled_out && has_implicit_padding(graph.nodes[id]))
+        node = with_explicit_padding(node, graph.nodes[id], match);
+      Match original = match;
+      add_exactly(editor, node, original);
+      if (match.output.empty()) both.theirs[i] = original.output;
+    } else {
+      editor.add(node);
+    }
+    if (!is_last) continue;
+    both.ours[i] = match.output.empty() ? editor.fresh_name() : match.output;
+    rewriter.add(match, choices[i], both.ours[i], "");
   }
   return both;
 }

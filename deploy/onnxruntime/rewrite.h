@@ -25,12 +25,20 @@ Replacements find_replacements(const importer::Model& model, const importer::Inp
 /// It takes any shapes that differ from those matched only in its kernels' run-time sizes.
 importer::Skeleton rewrite(const importer::Model& model, const Replacements& replacements);
 
+/// Whether the node leaves its padding for the runtime to work out.
+bool has_implicit_padding(const importer::Node& node);
+
+enum class Padding { as_given, spelled_out };
+
+/// For each match, the tensors in which its operator and its own nodes give their results.
 struct SideBySide {
   importer::Skeleton skeleton;
-  std::vector<std::string> outputs;  // of the operators
+  std::vector<std::string> ours;
+  std::vector<std::string> theirs;
 };
 
-/// All of the model's nodes, and after them each operator, reading the tensors that the nodes of its match read.
-SideBySide add_side_by_side(const importer::Model& model, const Replacements& replacements);
+/// Each operator, and beside it the nodes that it replaces, in a form that cannot saturate. Both read the same tensors.
+/// The rest of the model reads the operator's result, and so runs even where ONNX Runtime cannot run those nodes.
+SideBySide add_side_by_side(const importer::Model& model, const Replacements& replacements, Padding padding);
 
 }  // namespace qtune::ort

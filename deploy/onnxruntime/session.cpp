@@ -8,6 +8,7 @@
 #include "deploy/onnxruntime/format.h"
 #include "deploy/onnxruntime/operators/register.h"
 #include "tasks/onnx/message.h"
+#include "tasks/onnx/save.h"
 #include "tasks/onnx/values.h"
 
 namespace qtune::ort {
@@ -67,8 +68,13 @@ Inference infer(const Model& model, const Skeleton& rewritten, const Arrays& inp
   return run(session, model, inputs, options.repeat);
 } catch (const Ort::Exception& error) {
   const std::string message =
-      one_line(text::format("ONNX Runtime cannot run '{}': {}", model.path.string(), error.what()));
+      one_line(text::format("ONNX Runtime cannot run '{}': {}", model.path.string(), complaint_of(error)));
   const OrtErrorCode code = error.GetOrtErrorCode();
+  constexpr std::string_view kNewest = "for domain ai.onnx is till opset ";
+  if (const std::size_t at = message.find(kNewest); at != std::string::npos) {
+    refuse("'{}' needs opset {}, and the newest that this ONNX Runtime has is {}; export it with that opset",
+           model.path.string(), opset_of(model), std::stoi(message.substr(at + kNewest.size())));
+  }
   if (code == ORT_INVALID_ARGUMENT || code == ORT_INVALID_GRAPH || code == ORT_NOT_IMPLEMENTED) {
     throw std::invalid_argument(message);
   }

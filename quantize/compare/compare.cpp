@@ -3,19 +3,67 @@
 #include <algorithm>
 
 #include "quantize/compare/diagnose.h"
+#include "quantize/guard/decisions.h"
+#include "quantize/guard/rows.h"
+#include "tasks/onnx/inference.h"
 #include "tasks/onnx/message.h"
 #include "tasks/onnx/npy.h"
 
 namespace qtune::quantize {
 namespace {
 
+std::vector<std::string> tensor_outputs(const Model& model) {
+  std::vector<std::string> names = model.outputs;
+  std::erase_if(names, [&](const std::string& name) { return model.container_outputs.contains(name); });
+  return names;
+}
+
 /// By name, or by position if no name is shared.
 std::vector<std::string> counterparts(const std::vector<std::string>& ours, const Model& other) {
-  const auto is_theirs = [&](const std::string& name) { return std::ranges::count(other.outputs, name) != 0; };
+  std::vector<std::string> theirs = tensor_outputs(other);
+  const auto is_theirs = [&](const std::string& name) { return std::ranges::count(theirs, name) != 0; };
   if (std::ranges::all_of(ours, is_theirs)) return ours;
-  if (std::ranges::none_of(ours, is_theirs) && ours.size() == other.outputs.size()) return other.outputs;
+  if (std::ranges::none_of(ours, is_theirs) && ours.size() == theirs.size()) return theirs;
   refuse("'{}' has the outputs {}, where the first model has {}; give two forms of one model", other.path.string(),
-         list_of(other.outputs), list_of(ours));
+         list_of(theirs), list_of(ours));
+}
+
+/// What is asked of one of the two models.
+struct Side {
+  Graph graph;  // of its exact form
+  std::vector<Decision> decisions = find_decisions(graph);
+  std::vector<std::string> tensors;
+
+  std::vector<std::string> names_of_deciders() const {
+    std::vector<std::string> names;
+    for (const Decision& decision : decisions) names.push_back(graph.nodes[decision.node].name);
+    return names;
+  }
+};
+
+/// Puts both sides' decisions in one order, and adds the floats on which those rest to the tensors. Tools reorder
+/// nodes, so they go by name if the names are the same. If they cannot be paired, neither side has any.
+void pair_decisions(Side& first, Side& second) {
+  if (std::ranges::is_permutation(first.names_of_deciders(), second.names_of_deciders())) {
+    for (Side* side : {&first, &second})
+      std::ranges::stable_sort(side->decisions, {},
+                               [&](const Decision& each) { return side->graph.nodes[each.node].name; });
+  }
+  const auto is_alike = [&](const Decision& ours, const Decision& theirs) {
+    return first.graph.nodes[ours.node].op == second.graph.nodes[theirs.node].op && ours.position == theirs.position;
+  };
+  const std::vector<std::string> ours = floats_before(first.graph, tensors_of(first.graph, first.decisions));
+  const std::vector<std::string> theirs = floats_before(second.graph, tensors_of(second.graph, second.decisions));
+  if (!std::ranges::equal(first.decisions, second.decisions, is_alike) || ours.size() != theirs.size()) {
+    first.decisions.clear();
+    second.decisions.clear();
+    return;
+  }
+  for (std::size_t i = 0; i < ours.size(); ++i) {
+    if (std::ranges::count(first.tensors, ours[i]) != 0) continue;
+    first.tensors.push_back(ours[i]);
+    second.tensors.push_back(theirs[i]);
+  }
 }
 
 class Accuracy {
@@ -57,21 +105,38 @@ class Accuracy {
 
 void compare_outputs(const Subject& first, const Subject& second, std::optional<Accuracy> accuracy,
                      const Context& context, Comparison& comparison) {
-  const std::vector<std::string>& names = first.model.outputs;
-  const Session session = open(second.model, second.exact, counterparts(names, second.model), context.threads);
+  Side ours{.graph = infer_graph_of(first.model, first.exact), .tensors = tensor_outputs(first.model)};
+  Side theirs{.graph = infer_graph_of(second.model, second.exact), .tensors = counterparts(ours.tensors, second.model)};
+  if (ours.tensors.empty()) numeric_outputs({});  // says that there is nothing to compare
+  pair_decisions(ours, theirs);
+  if (!ours.decisions.empty()) {
+    comparison.notices.push_back(text::format(
+        "values decide which elements pass {}: '{}' is given the first model's choices there, and the tensors before "
+        "them are compared too",
+        list_of(ours.names_of_deciders()), second.model.path.string()));
+  }
+  std::vector<std::string> asked = ours.tensors;
+  std::ranges::copy(tensors_of(ours.graph, ours.decisions), std::back_inserter(asked));
+
+  Told told;
+  std::optional<Session> session;
   std::vector<std::size_t> outputs;
   std::size_t position = 0;
-  observe(first.model, first.exact, first.samples, names, "comparing the outputs", context,
-          [&](const std::vector<Array>& expected) {
-            if (position == 0) {
-              outputs = numeric_outputs(expected);
-              for (const std::size_t output : outputs) comparison.outputs.push_back({names[output]});
-            }
-            const std::vector<Array> actual = second.samples.run(session, position++);
-            for (std::size_t i = 0; i < outputs.size(); ++i)
-              comparison.outputs[i].fidelity.add(expected[outputs[i]], actual[outputs[i]]);
-            if (accuracy) accuracy->add(expected[outputs.front()], actual[outputs.front()]);
-          });
+  const auto add_sample = [&](const std::vector<Array>& expected) {
+    const std::span<const Array> decisions = std::span(expected).subspan(ours.tensors.size());
+    if (position == 0) {
+      outputs = numeric_outputs({expected.begin(), expected.begin() + std::ssize(ours.tensors)});
+      for (const std::size_t output : outputs) comparison.outputs.push_back({ours.tensors[output]});
+      told = tell_decisions(second.exact, theirs.decisions, decisions);
+      session = open(second.model, told.skeleton, theirs.tensors, context.threads);
+    }
+    const std::vector<Array> actual = second.samples.run(*session, position++, told.feed(decisions));
+    for (std::size_t i = 0; i < outputs.size(); ++i)
+      comparison.outputs[i].fidelity.add(expected[outputs[i]], actual[outputs[i]]);
+    if (accuracy) accuracy->add(expected[outputs.front()], actual[outputs.front()]);
+  };
+  observe(first.model, first.exact, first.samples, asked, "comparing the outputs", context, add_sample,
+          Infinities::allowed);
   if (accuracy) comparison.accuracy = accuracy->result();
 }
 

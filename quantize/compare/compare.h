@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "quantize/fidelity.h"
+#include "quantize/guard/fidelity.h"
 #include "quantize/observe.h"
 
 namespace qtune::quantize {

@@ -34,9 +34,9 @@ double relative(double energy, double signal) {
 using Explanation = std::pair<Cause, std::string>;
 
 Explanation explain_clipping(const ActivationEvidence& tensor) {
-  return {Cause::clipping, text::format("{:.2g}% of its {} is clipped: that reaches {:.3g}, and its range {:.3g}",
-                                        100 * tensor.clipped_values / tensor.values, tensor.role,
-                                        std::ranges::max(tensor.channel_peaks), tensor.range)};
+  return {Cause::clipping,
+          text::format("{:.2g}% of its {} is clipped: that reaches {:.3g}, and its range {:.3g}",
+                       100 * tensor.clipped_values / tensor.values, tensor.role, tensor.furthest, tensor.range_end)};
 }
 
 Explanation explain_rounding(const ActivationEvidence& tensor) {
@@ -75,7 +75,15 @@ void ActivationEvidence::add(const Array& original, const Quantized& quantized, 
   const Array within = quantized.clipped(original);
   const Array excess = minus(original, within);
   const auto beyond = std::ranges::count_if(floats(excess), [](float value) { return value != 0; });
-  if (beyond > 0) clipping += harm(original, within);
+  if (beyond > 0) {
+    clipping += harm(original, within);
+    const auto worst = std::ranges::max_element(floats(excess), {}, [](float value) { return std::abs(value); });
+    const auto at = worst - floats(excess).begin();
+    if (std::abs(*worst) > std::abs(furthest - range_end)) {
+      furthest = floats(original)[at];
+      range_end = floats(within)[at];
+    }
+  }
   rounding += harm(within, quantized.restored());
   values += static_cast<double>(floats(original).size());
   clipped_values += static_cast<double>(beyond);

@@ -14,7 +14,9 @@ struct ActivationEvidence {
   double rounding = 0;
   double values = 0;
   double clipped_values = 0;
-  float range = 0;  // the largest magnitude that it can hold
+  float range = 0;      // the largest magnitude that it can hold
+  float furthest = 0;   // the value that is clipped most,
+  float range_end = 0;  // and what it is clipped to
   std::vector<float> channel_peaks;
 
   /// The energy of the difference that two versions of the activation make at the output.

@@ -162,7 +162,9 @@ InputShapes nearest_shapes(const std::vector<Input>& inputs, InputShapes shapes,
       if (sizes == dims.end()) continue;
       std::int64_t& extent = shapes.at(input.name).at(axis);
       extent = std::ranges::min(sizes->second, {}, [&](std::int64_t size) {
-        return std::abs(std::log(static_cast<double>(size) / static_cast<double>(extent)));
+        constexpr double kEmpty = 0.5;  // stands for 0, which has no logarithm
+        return std::abs(
+            std::log(std::max(static_cast<double>(size), kEmpty) / std::max(static_cast<double>(extent), kEmpty)));
       });
     }
   }

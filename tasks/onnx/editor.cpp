@@ -96,6 +96,23 @@ std::string Editor::cast(const std::string& tensor, Element to) {
   return add({"Cast", {tensor}, {{"to", static_cast<std::int64_t>(to)}}});
 }
 
+std::string Editor::input(Element element) {
+  std::string name = fresh_name();
+  declare_input(*result_->mutable_graph(), name, {element});
+  return name;
+}
+
+void Editor::set_outputs(const std::vector<std::string>& tensors) {
+  const auto& declared = source_->graph().output();
+  result_->mutable_graph()->clear_output();
+  for (const std::string& name : tensors) {
+    onnx::ValueInfoProto& output = *result_->mutable_graph()->add_output();
+    const auto declaration = std::ranges::find(declared, name, &onnx::ValueInfoProto::name);
+    if (declaration != declared.end()) output = *declaration;
+    output.set_name(name);
+  }
+}
+
 std::string Editor::fresh_name() {
   std::string name;
   do {

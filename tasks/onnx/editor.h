@@ -50,6 +50,12 @@ class Editor {
   /// Lets the graph read one of the model's weights that its source did not have.
   void reuse(const Model& model, const std::string& weight);
 
+  /// Adds an input of any shape, under a fresh name.
+  std::string input(Element element);
+
+  /// Makes these the graph's outputs. One that the model has keeps its declaration.
+  void set_outputs(const std::vector<std::string>& tensors);
+
   std::string fresh_name();
   std::string fresh_name(const std::string& hint);
 

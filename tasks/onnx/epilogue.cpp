@@ -79,6 +79,15 @@ bool fold_bias(const Step& step, const std::string& name) {
   return true;
 }
 
+/// Whether two tensors of one shape have it only at these sizes, so that at others their sum broadcasts.
+bool will_differ_in_shape(const Tensor& one, const Tensor& other) {
+  for (std::size_t axis = 0; axis < one.shape->size(); ++axis) {
+    const auto [lesser, greater] = std::minmax({one.variance_of(axis), other.variance_of(axis)});
+    if ((*one.shape)[axis] == 1 && lesser == Variance::fixed && greater == Variance::open) return true;
+  }
+  return false;
+}
+
 /// A residual that is dequantized in a way that the arithmetic lacks keeps its Dequantize, and folds as f32.
 bool fold_residual(const Step& step, const std::string& name) {
   const Graph& graph = step.graph;
@@ -86,7 +95,7 @@ bool fold_residual(const Step& step, const std::string& name) {
   Epilogue& epilogue = match.workload.epilogue;
   if (!step.is_scaled() || epilogue.residual || epilogue.clamp || op_of(match.workload) == Op::batch_matmul)
     return false;
-  if (graph[name].shape != step.output.shape) return false;
+  if (graph[name].shape != step.output.shape || will_differ_in_shape(graph[name], graph[match.output])) return false;
   const Operand traced = trace_operand(graph, name).value_or(Operand{});
   const Type type = type_of(element_of(graph, traced)).value_or(Type::f32);
   const auto walk = walk_of(graph, traced);
@@ -203,9 +212,12 @@ const std::map<std::string, bool (*)(const Step&)> kSteps{
 bool is_per_channel(const Tensor& tensor, const Output& output) {
   if (!tensor.shape) return false;
   const Extents& shape = *tensor.shape;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1 && tensor.variance_of(axis) != Variance::fixed) return false;
+  }
   if (shape.size() > output.shape.size() || elements_of(shape) != output.channels) return false;
-  return output.channels == 1 ||
-         (shape.size() > output.inner_axes && shape[shape.size() - 1 - output.inner_axes] == output.channels);
+  if (output.channels == 1) return output.has_fixed_channels;
+  return shape.size() > output.inner_axes && shape[shape.size() - 1 - output.inner_axes] == output.channels;
 }
 
 void fold_epilogue(const Graph& graph, const Output& output, Match& match) {

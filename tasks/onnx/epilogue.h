@@ -14,7 +14,8 @@
 
 namespace qtune::importer {
 
-/// Whether broadcasting gives each channel its own element of the tensor, and leaves the output's shape alone.
+/// Whether broadcasting gives each channel its own element of the tensor, and leaves the output's shape alone, at
+/// every size of the model's inputs.
 bool is_per_channel(const Tensor& tensor, const Output& output);
 
 /// The types that a scale or a float bias may have.

@@ -1,6 +1,7 @@
 #include "tasks/onnx/evaluate.h"
 
 #include <algorithm>
+#include <regex>
 #include <stdexcept>
 #include <unordered_map>
 #include <unordered_set>
@@ -89,7 +90,6 @@ class Stages {
     stage.set_ir_version(proto_.ir_version());
     *stage.mutable_opset_import() = proto_.opset_import();
     onnx::GraphProto& graph = *stage.mutable_graph();
-    *graph.mutable_sparse_initializer() = proto_.graph().sparse_initializer();
     std::unordered_set<std::string> declared;
     for (int i = begin; i < end; ++i) {
       const onnx::NodeProto& node = *graph.add_node() = proto_.graph().node(i);
@@ -155,13 +155,19 @@ Ort::SessionOptions options_for(const Model& model) {
   environment();  // the options log through it
   Ort::SessionOptions options;
   options.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
-  options.AddConfigEntry("session.model_external_initializers_file_folder_path",
-                         std::filesystem::absolute(model.path).parent_path().c_str());
+  options.AddConfigEntry("session.model_external_initializers_file_folder_path", model.data_folder.c_str());
   return options;
 }
 
 Ort::Session open_session(const std::string& bytes, const Ort::SessionOptions& options) {
   return {environment(), bytes.data(), bytes.size(), options};
+}
+
+std::string complaint_of(const Ort::Exception& error) {
+  // As in "/src/onnxruntime/core/graph.cc:46 void Check(const std::function<int(int)>&) const [with T = int] ".
+  static const std::regex kOrigin(R"(/\S+\.(cc|h):\d+ [^(]{1,400}\([^()]{0,800}(\([^()]{0,200}\)[^()]{0,800})*\))"
+                                  R"(( const)?( \[with [^\]]{0,800}\])? )");
+  return std::regex_replace(error.what(), kOrigin, "");
 }
 
 Ort::Value borrow(const Array& array) {
@@ -189,7 +195,7 @@ std::vector<Array> evaluate(const Model& model, const Skeleton& skeleton, const 
     for (const std::string& name : answers) arrays.push_back(copy_of(values.at(name)));
     return arrays;
   } catch (const Ort::Exception& error) {
-    throw std::runtime_error(error.what());
+    throw std::runtime_error(complaint_of(error));
   }
 }
 

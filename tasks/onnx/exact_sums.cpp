@@ -35,11 +35,14 @@ Draft projection_of(Draft attention, const std::string& output) {
 
 /// ONNX Runtime's ConvInteger takes one zero point for all filters. Each filter's is subtracted afterwards, times the
 /// sum of the activations in its window.
-void add_with_channel_zero_points(Editor& editor, const Draft& node, Type w, std::size_t rank) {
+void add_with_channel_zero_points(Editor& editor, const Draft& node, Element w, std::size_t rank) {
   const auto convolve = [&](const std::string& weights) {
-    return editor.add({.op = node.op, .inputs = {node.inputs[0], weights, node.inputs[2]}, .like = node.like});
+    return editor.add({.op = node.op,
+                       .inputs = {node.inputs[0], weights, node.inputs[2]},
+                       .attributes = node.attributes,
+                       .like = node.like});
   };
-  const std::string one = editor.cast(editor.integers({1}), w == Type::u8 ? Element::u8 : Element::s8);
+  const std::string one = editor.cast(editor.integers({1}), w);
   const std::string windows = convolve(editor.add({"Expand", {one, editor.add({"Shape", {node.inputs[1]}})}}));
   Extents by_filter(rank - 1, 1);
   by_filter.front() = -1;
@@ -49,24 +52,32 @@ void add_with_channel_zero_points(Editor& editor, const Draft& node, Type w, std
   editor.add({.op = "Sub", .inputs = {convolve(node.inputs[1]), excess}, .outputs = node.outputs});
 }
 
+}  // namespace
+
+bool avoid_saturation(Editor& editor, Draft& node, Element a, Element w) {
+  const auto at = kIntegerOperators.find(node.op);
+  const bool is_unsigned = a == Element::u8 || node.op == "DynamicQuantizeMatMul";
+  if (at == kIntegerOperators.end() || !is_unsigned || w != Element::s8) return false;
+  node.inputs.resize(std::max(node.inputs.size(), at->second.w_zero + 1));
+  for (const std::size_t i : {at->second.w, at->second.w_zero}) node.inputs[i] = to_unsigned(editor, node.inputs[i]);
+  return true;
+}
+
 void add_exactly(Editor& editor, Draft node, Match& match) {
   expose_quantization(editor, match);
   if (node.op == "QAttention") {
     editor.add(node);
     node = projection_of(node, match.output = editor.fresh_name());
   }
-  Type w = match.workload.w;
-  const auto at = kIntegerOperators.find(node.op);
-  if (at != kIntegerOperators.end() && match.workload.a == Type::u8 && w == Type::s8) {
-    w = Type::u8;
-    node.inputs.resize(std::max(node.inputs.size(), at->second.w_zero + 1));
-    for (const std::size_t i : {at->second.w, at->second.w_zero}) node.inputs[i] = to_unsigned(editor, node.inputs[i]);
+  const auto element = [](Type type) { return type == Type::u8 ? Element::u8 : Element::s8; };
+  const Element given = element(match.workload.w);
+  const Element w = avoid_saturation(editor, node, element(match.workload.a), given) ? Element::u8 : given;
+  if (node.op == "ConvInteger" && match.workload.w_zero == ZeroPoint::channel) {
+    add_with_channel_zero_points(editor, node, w, match.output_shape.size());
+  } else {
+    editor.add(node);
   }
-  if (node.op != "ConvInteger" || match.workload.w_zero != ZeroPoint::channel) return void(editor.add(node));
-  add_with_channel_zero_points(editor, node, w, match.output_shape.size());
 }
-
-}  // namespace
 
 Skeleton with_exact_sums(const Skeleton& skeleton, std::vector<Match>& matches) {
   Editor editor(skeleton);

@@ -14,6 +14,13 @@ namespace qtune::importer {
 Skeleton with_exact_sums(const Skeleton& skeleton, std::vector<Match>& matches);
 
 class Editor;
+struct Draft;
+
+/// What with_exact_sums() does for one match, whose product is `node`.
+void add_exactly(Editor& editor, Draft node, Match& match);
+
+/// Gives an integer operator its weights as u8, if it would multiply u8 by s8. Returns whether it did.
+bool avoid_saturation(Editor& editor, Draft& node, Element a, Element w);
 
 /// Adds the DynamicQuantizeLinear that a match stands for, if it does, and names its outputs in the match.
 void expose_quantization(Editor& editor, Match& match);

@@ -14,6 +14,7 @@ struct Output {
   Extents shape;
   std::int64_t channels = 1;
   std::size_t inner_axes = 0;  // after the channels'
+  bool has_fixed_channels = true;
 };
 
 /// What an axis of the weight runs over. Its scales may change along the first kind alone.
@@ -33,6 +34,6 @@ std::variant<Geometry, Obstacle> convolution_geometry(const Graph& graph, const 
 
 /// Takes a matmul whose walks give [m][k] and [k][n]. Where the workload can take an operand's matrices transposed,
 /// and so as they are stored, says that they are.
-void orient_matmul(const Product& product, Match& match);
+void orient_matmul(const Graph& graph, const Product& product, Match& match);
 
 }  // namespace qtune::importer

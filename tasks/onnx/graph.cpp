@@ -21,6 +21,10 @@ bool only_moves(const Node& node) {
 
 }  // namespace
 
+bool Tensor::is_fixed() const {
+  return shape && std::ranges::all_of(axes, [](Variance axis) { return axis == Variance::fixed; });
+}
+
 double Node::attribute(const std::string& key, double fallback) const {
   const auto entry = numbers.find(key);
   return entry == numbers.end() ? fallback : entry->second;

@@ -18,9 +18,17 @@ using NodeId = std::size_t;
 /// How many nodes a matcher follows from one tensor. The bound keeps matching linear in the size of the graph.
 inline constexpr int kLongestTrace = 16;
 
+/// What an axis does when the model's inputs take other sizes.
+enum class Variance {
+  fixed,
+  open,     // it follows an open dimension of an input
+  unknown,  // inference lost track of it, or it depends on the data
+};
+
 struct Tensor {
   Element element = Element::unknown;
   std::optional<Extents> shape;  // only if every extent is known
+  std::vector<Variance> axes;    // if the rank is known; a constant may have none
   std::vector<double> values;    // only of a constant scalar or vector
   bool constant = false;         // computed from initializers alone
   bool from_inputs = false;      // an input of the graph, or one that was only dequantized or reshaped
@@ -29,7 +37,13 @@ struct Tensor {
   std::optional<NodeId> producer;
   std::vector<NodeId> consumers;  // one entry for each use
 
-  bool is_single() const { return shape && elements_of(*shape) == 1; }
+  Variance variance_of(std::size_t axis) const { return axis < axes.size() ? axes[axis] : Variance::fixed; }
+
+  /// Whether `shape` holds at every size that the model declares, and not just at the sizes being matched.
+  bool is_fixed() const;
+
+  /// Whether it has one element at every size.
+  bool is_single() const { return is_fixed() && elements_of(*shape) == 1; }
 };
 
 struct Node {

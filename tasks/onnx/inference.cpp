@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "tasks/onnx/proto.h"
+#include "text/format.h"
 
 namespace qtune::importer {
 namespace {
@@ -49,12 +50,26 @@ void set_shape(onnx::ValueInfoProto& value, const Extents& extents) {
   for (const std::int64_t extent : extents) shape.add_dim()->set_dim_value(extent);
 }
 
+/// Inference can follow an open dimension through the graph only by its name.
+void name_open_dimensions(onnx::GraphProto& graph) {
+  for (onnx::ValueInfoProto& input : *graph.mutable_input()) {
+    if (!input.type().tensor_type().has_shape()) continue;
+    int axis = 0;
+    for (auto& dimension : *input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) {
+      const bool is_unnamed = dimension.has_dim_value() ? dimension.dim_value() < 0 : dimension.dim_param().empty();
+      if (is_unnamed) dimension.set_dim_param(text::format("axis {} of {}", axis, input.name()));
+      ++axis;
+    }
+  }
+}
+
 /// A copy of the skeleton with these shapes, and without the declared shapes that they may have made stale.
-onnx::ModelProto with_shapes(const Model& model, const InputShapes& shapes) {
-  onnx::ModelProto proto = *model.skeleton;
+onnx::ModelProto with_shapes(const Model& model, const Skeleton& skeleton, const InputShapes& shapes) {
+  onnx::ModelProto proto = *skeleton;
   onnx::GraphProto& graph = *proto.mutable_graph();
   drop_redeclarations(graph);
   forget_declared_shapes(graph, model.inputs);
+  name_open_dimensions(graph);
   InputShapes undeclared = shapes;
   for (auto* values : {graph.mutable_input(), graph.mutable_value_info(), graph.mutable_output()}) {
     for (onnx::ValueInfoProto& value : *values) {
@@ -69,10 +84,7 @@ onnx::ModelProto with_shapes(const Model& model, const InputShapes& shapes) {
   return proto;
 }
 
-}  // namespace
-
-Graph infer_graph(const Model& model, const InputShapes& shapes) {
-  onnx::ModelProto proto = with_shapes(model, shapes);
+Graph infer(const Model& model, onnx::ModelProto proto) {
   const onnx::ShapeInferenceOptions options(/*check_type_val=*/false, /*strict_mode_val=*/0, /*data_prop_val=*/true);
   try {
     onnx::shape_inference::InferShapes(proto, onnx::OpSchemaRegistry::Instance(), options);
@@ -81,6 +93,16 @@ Graph infer_graph(const Model& model, const InputShapes& shapes) {
     return view_of(proto.graph(), model.weights);
   }
   return view_of(proto.graph(), model.weights);
+}
+
+}  // namespace
+
+Graph infer_graph(const Model& model, const InputShapes& shapes) {
+  return infer(model, with_shapes(model, model.skeleton, shapes));
+}
+
+Graph infer_graph_of(const Model& model, const Skeleton& skeleton) {
+  return infer(model, with_shapes(model, skeleton, {}));
 }
 
 }  // namespace qtune::importer

@@ -9,4 +9,7 @@ namespace qtune::importer {
 /// and may name inner tensors.
 Graph infer_graph(const Model& model, const InputShapes& shapes);
 
+/// The same of another skeleton over the model's weights, with no input bound.
+Graph infer_graph_of(const Model& model, const Skeleton& skeleton);
+
 }  // namespace qtune::importer

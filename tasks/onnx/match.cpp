@@ -32,7 +32,7 @@ std::variant<Match, Obstacle> match_product(const Graph& graph, const Product& p
 
   auto result = match_quantization(graph, product, geometry);
   if (Match* const match = std::get_if<Match>(&result)) {
-    if (is_matmul) orient_matmul(product, *match);
+    if (is_matmul) orient_matmul(graph, product, *match);
     fold_epilogue(graph, geometry.output, *match);
   }
   return result;

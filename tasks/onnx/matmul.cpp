@@ -23,6 +23,42 @@ Matrices matrices_of(const Extents& shape, bool transposed) {
   return matrices;
 }
 
+/// Whether each of the operand's last `rank` batch axes is open. Those that it lacks are not.
+std::vector<bool> open_batch_axes(const Tensor& operand, std::size_t rank) {
+  std::vector<bool> is_open(rank);
+  const std::size_t own = std::max<std::size_t>(operand.shape->size(), 2) - 2;
+  for (std::size_t axis = 0; axis < own; ++axis)
+    is_open[rank - own + axis] = operand.variance_of(axis) == Variance::open;
+  return is_open;
+}
+
+/// An open axis of one matrix has more at other sizes, so a kernel must not take its matrix for the only one.
+void widen_open_axes(const Tensor& operand, const Extents& out, Extents& batch) {
+  const std::vector<bool> is_open = open_batch_axes(operand, out.size());
+  for (std::size_t axis = 0; axis < out.size(); ++axis) {
+    if (is_open[axis]) batch[axis] = out[axis];
+  }
+}
+
+/// The walk over an operand's elements, with its one matrix repeated along each axis that widen_open_axes() widens.
+Walk repeated_along_open_axes(const Walk& walk, const Tensor& operand, const Extents& out) {
+  if (operand.shape->size() <= 2) return walk;
+  Extents batch(operand.shape->begin(), operand.shape->end() - 2);
+  batch.insert(batch.begin(), out.size() - batch.size(), 1);
+  Extents wide = batch;
+  widen_open_axes(operand, out, wide);
+  Walk repeated = walk;
+  for (std::ptrdiff_t axis = std::ssize(batch); axis-- > 0;) {
+    if (wide[axis] == batch[axis]) continue;
+    std::int64_t elements = 1;
+    for (const Loop& loop : repeated) elements *= loop.extent;
+    const std::int64_t outer = elements_of({batch.begin(), batch.begin() + axis});
+    const auto halves = split(repeated, {outer, elements / outer});
+    if (halves) repeated = join({halves->front(), {{wide[axis], 0}}, halves->back()});
+  }
+  return repeated;
+}
+
 /// Gives both the same rank, and returns the output's batch axes if they broadcast.
 std::optional<Extents> broadcast(Extents& a, Extents& w) {
   Extents out(std::max(a.size(), w.size()));
@@ -74,6 +110,17 @@ bool is_weight(const Graph& graph, std::string name) {
   return false;
 }
 
+/// A dense kernel takes one matrix, of the extents in its key. Integers that the model is given as they are count as a
+/// weight that was left open for convenience, unless they have just one of something.
+bool changes_shape(const Graph& graph, const Operand& operand) {
+  const Tensor& read = graph[operand.input];
+  for (std::size_t axis = 0; axis < read.shape->size(); ++axis) {
+    if (read.variance_of(axis) == Variance::open && (graph[operand.data].producer || (*read.shape)[axis] == 1))
+      return true;
+  }
+  return false;
+}
+
 bool has_contiguous_rows(const Walk& walk, const Extents& shape) {
   const auto strides = strides_of(walk, shape);
   return strides && strides->back() <= 1;
@@ -118,18 +165,34 @@ std::variant<Geometry, Obstacle> matmul_geometry(const Graph& graph, const Produ
                     .weight_roles = {Role::batch, Role::reduction, Role::channels}};
   if (first.size() > 1) geometry.output.shape.push_back(a.rows);
   if (second.size() > 1) geometry.output.shape.push_back(w.columns);
-  if (elements_of(w.batch) == 1 && is_weight(graph, product.w.data)) {
+  const Tensor& weights = graph[product.w.input];
+  const std::size_t columns = node.attribute("transB", 0) != 0 ? 0 : second.size() - 1;
+  geometry.output.has_fixed_channels = second.size() == 1 || weights.variance_of(columns) == Variance::fixed;
+
+  if (elements_of(w.batch) == 1 && is_weight(graph, product.w.data) && !changes_shape(graph, product.w)) {
     geometry.workload = workload_of(Dense{elements_of({elements_of(a.batch), a.rows}), w.columns, w.rows});
-  } else if (const auto batched = batch_matmul_of(a, w, *batch)) {
-    geometry.workload = workload_of(*batched);
-  } else {
+    return geometry;
+  }
+  widen_open_axes(graph[product.a.input], *batch, a.batch);
+  widen_open_axes(weights, *batch, w.batch);
+  const auto batched = batch_matmul_of(a, w, *batch);
+  if (!batched) {
     return Obstacle{.reason = text::format("the batch axes of its operands, {} and {}, do not merge into two",
                                            text_of(first), text_of(second))};
   }
+  geometry.workload = workload_of(*batched);
   return geometry;
 }
 
-void orient_matmul(const Product& product, Match& match) {
+void orient_matmul(const Graph& graph, const Product& product, Match& match) {
+  if (op_of(match.workload) == Op::batch_matmul) {
+    const Tensor& first = graph[product.a.input];
+    const Tensor& second = graph[product.w.input];
+    const int matrix_axes = (first.shape->size() > 1 ? 1 : 0) + (second.shape->size() > 1 ? 1 : 0);
+    const Extents batch(match.output_shape.begin(), match.output_shape.end() - matrix_axes);
+    match.a.walk = repeated_along_open_axes(match.a.walk, first, batch);
+    match.w.walk = repeated_along_open_axes(match.w.walk, second, batch);
+  }
   const auto [m, n, k] = product_of(match.workload);
   const auto [a, w, out, channels] = dimensions_of(match.workload);
   if (orient(product.w, {w.batch, w.heads, k, n}, match.w.walk)) match.workload.w_layout = WeightLayout::nk;

@@ -1,12 +1,9 @@
 #include "tasks/onnx/model.h"
 
-#include <onnx/shape_inference/implementation.h>
-#include <onnx/version_converter/convert.h>
-
 #include <algorithm>
-#include <limits>
 #include <utility>
 
+#include "tasks/onnx/external_data.h"
 #include "tasks/onnx/message.h"
 #include "tasks/onnx/proto.h"
 
@@ -80,11 +77,15 @@ bool is_small(const onnx::TensorProto& tensor) {
 Model load_model(const std::filesystem::path& path) {
   Model model{.path = path, .skeleton = std::make_shared<onnx::ModelProto>(read_model_file(path))};
   normalize(*model.skeleton, path);
-  model.external_files = resolve_external_data(*model.skeleton, path);
+  resolve_external_data(model);
+  densify(*model.skeleton->mutable_graph(), path);
   for (const auto& input : model.skeleton->graph().input()) {
     if (input.type().has_tensor_type()) model.inputs.push_back(input_of(input));
   }
-  for (const auto& output : model.skeleton->graph().output()) model.outputs.push_back(output.name());
+  for (const auto& output : model.skeleton->graph().output()) {
+    model.outputs.push_back(output.name());
+    if (output.has_type() && !output.type().has_tensor_type()) model.container_outputs.insert(output.name());
+  }
   model.weights = detach_weights(*model.skeleton->mutable_graph(), path);
   return model;
 }
@@ -96,23 +97,6 @@ Model blank_model(const std::vector<std::string>& inputs) {
   return model;
 }
 
-std::int64_t opset_of(const Model& model) {
-  return std::ranges::find(model.skeleton->opset_import(), "", &onnx::OperatorSetIdProto::domain)->version();
-}
-
-void require_opset(Model& model, int version) try {
-  if (opset_of(model) >= version) return;
-  onnx::ModelProto& proto = *model.skeleton;
-  onnx::shape_inference::InferShapes(proto);  // some conversions go by rank
-  proto = onnx::version_conversion::ConvertVersion(proto, version);
-  proto.set_ir_version(std::max<std::int64_t>(proto.ir_version(), onnx::IR_VERSION_2020_5_8));
-  proto.mutable_graph()->clear_value_info();
-  normalize(proto, model.path);
-} catch (const std::exception& error) {
-  refuse("'{}' cannot be converted to opset {} ({}); export it with that opset or a later one", model.path.string(),
-         version, error.what());
-}
-
 void adopt(Model& model, Skeleton skeleton) {
   const std::unordered_set<std::string> needed = prune(*skeleton->mutable_graph());
   discard_if(*skeleton->mutable_graph()->mutable_input(), [&](const auto& input) {
@@ -121,19 +105,10 @@ void adopt(Model& model, Skeleton skeleton) {
   model.skeleton = std::move(skeleton);
 }
 
-std::string serialize(const Model& model, const Skeleton& skeleton, const std::filesystem::path& data_file) {
-  onnx::ModelProto proto = *skeleton;
-  onnx::GraphProto& graph = *proto.mutable_graph();
-  const std::unordered_set<std::string> needed = prune(graph);
-  discard_if(*graph.mutable_input(), [&](const auto& input) { return model.weights.contains(input.name()); });
-  for (const auto& [name, array] : model.weights) {
-    if (needed.contains(name)) add_initializer(graph, name, array);
-  }
-  if (!data_file.empty()) copy_external_data(proto, model.path, data_file);
-  if (proto.ByteSizeLong() > std::numeric_limits<std::int32_t>::max()) {
-    refuse("'{}' grows past ONNX's limit of 2 GiB a file; save it with external data", model.path.string());
-  }
-  return proto.SerializeAsString();
+std::vector<std::filesystem::path> files_of(const Model& model) {
+  std::vector<std::filesystem::path> files{model.path};
+  files.insert(files.end(), model.external_files.begin(), model.external_files.end());
+  return files;
 }
 
 }  // namespace qtune::importer

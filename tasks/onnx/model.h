@@ -40,11 +40,13 @@ using Skeleton = std::shared_ptr<onnx::ModelProto>;
 
 struct Model {
   std::filesystem::path path;
-  Skeleton skeleton;  // as normalize() leaves it, with `weights` among its inputs
-  Arrays weights;     // the large initializers, but for those in external files
+  Skeleton skeleton;                  // as normalize() leaves it, with `weights` among its inputs
+  Arrays weights;                     // the large initializers, but for those in external files
+  std::filesystem::path data_folder;  // to which the skeleton's external data is relative; no link leads to it
   std::set<std::filesystem::path> external_files;
   std::vector<Input> inputs;
   std::vector<std::string> outputs;
+  std::set<std::string> container_outputs;  // those that are no tensor, but a map, a sequence or an optional
 };
 
 /// Throws std::invalid_argument.
@@ -56,8 +58,9 @@ Model blank_model(const std::vector<std::string>& inputs);
 /// Of ONNX's own operators.
 std::int64_t opset_of(const Model& model);
 
-/// Converts a model of an older opset. Throws std::invalid_argument.
-void require_opset(Model& model, int version);
+/// Raises a model to opset 13, the first with a scale for each channel, if it is older. Its function stays the same.
+/// Throws std::invalid_argument.
+void require_scale_axes(Model& model);
 
 /// Makes `skeleton` the model's, and lets go of the weights that it does not read.
 void adopt(Model& model, Skeleton skeleton);
@@ -65,8 +68,7 @@ void adopt(Model& model, Skeleton skeleton);
 /// One tensor, as in the input_0.pb of a model's test data. Throws std::invalid_argument.
 NamedArray read_tensor_file(const std::filesystem::path& path);
 
-/// The bytes of a model's file: that skeleton, with the weights that it reads. External data stays where it is, unless
-/// `data_file` is given. That is then written if there is any, and the model must be saved beside it.
-std::string serialize(const Model& model, const Skeleton& skeleton, const std::filesystem::path& data_file = {});
+/// The model's own file, and those of its external data.
+std::vector<std::filesystem::path> files_of(const Model& model);
 
 }  // namespace qtune::importer

@@ -1,6 +1,4 @@
 // Exporters spell one graph in many ways. After this file there is one.
-#include <onnx/inliner/inliner.h>
-
 #include <algorithm>
 #include <functional>
 #include <queue>
@@ -140,17 +138,14 @@ std::unordered_set<std::string> names_defined_in(const onnx::GraphProto& graph) 
 }  // namespace
 
 void normalize(onnx::ModelProto& proto, const std::filesystem::path& path) {
-  try {
-    if (!proto.functions().empty()) onnx::inliner::InlineLocalFunctions(proto);
-  } catch (const std::exception& error) {
-    refuse("the functions of '{}' cannot be inlined: {}; export it without functions", path.string(), error.what());
-  }
+  inline_functions(proto, path);
   onnx::GraphProto& graph = *proto.mutable_graph();
   if (graph.node_size() > kMaxNodes) {
     refuse("'{}' has {} nodes, past the limit of {}; split the model", path.string(), graph.node_size(), kMaxNodes);
   }
   require_positive_strides(graph, path.string());
   import_domains(proto);
+  lower_opset(proto);
   gather_constants(graph);
   sort_nodes(graph, path.string());
   // Before version 4 every initializer was an input too. ONNX Runtime refuses a version that is newer than itself,

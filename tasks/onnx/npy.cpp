@@ -12,6 +12,7 @@
 #include <memory>
 #include <ranges>
 
+#include "base/staged_file.h"
 #include "tasks/onnx/message.h"
 #include "tasks/onnx/walk.h"
 #include "text/parse.h"
@@ -156,25 +157,34 @@ Arrays read_npz(const std::filesystem::path& path) {
   return arrays;
 }
 
-void write_npz(const std::filesystem::path& path, const Arrays& arrays) {
-  const auto failure = [&](const std::string& cause) {
-    return std::runtime_error(one_line(text::format("cannot write '{}': {}; check the folder", path.string(), cause)));
+void write_npz(const std::filesystem::path& path, const Arrays& arrays, const Paths& in_use) {
+  const auto require = [&](bool holds) {
+    if (!holds) throw std::runtime_error(one_line(text::format("cannot make the archive '{}'", path.string())));
   };
-  int code = 0;
-  Archive archive(zip_open(path.c_str(), ZIP_CREATE | ZIP_TRUNCATE, &code), zip_discard);
-  if (!archive) throw failure(message_of(code));
+  const std::unique_ptr<zip_source_t, decltype(&zip_source_free)> buffer(
+      zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
+  Archive archive(zip_open_from_source(buffer.get(), ZIP_TRUNCATE, nullptr), zip_discard);
+  require(archive != nullptr);
+  zip_source_keep(buffer.get());  // the archive has taken the first reference
   std::deque<std::string> files;  // libzip reads them when it closes
   for (const auto& [name, array] : arrays) {
     const std::string& bytes = files.emplace_back(npy_of(array));
     zip_source_t* const source = zip_source_buffer(archive.get(), bytes.data(), bytes.size(), 0);
     const zip_int64_t index = zip_file_add(archive.get(), (name + ".npy").c_str(), source, ZIP_FL_ENC_GUESS);
     if (index < 0) zip_source_free(source);
-    if (index < 0 || zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0) != 0) {
-      throw failure(zip_strerror(archive.get()));
-    }
+    require(index >= 0 && zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0) == 0);
   }
-  if (zip_close(archive.get()) != 0) throw failure(zip_strerror(archive.get()));
+  require(zip_close(archive.get()) == 0);
   static_cast<void>(archive.release());  // NOLINT(bugprone-unused-return-value): closing freed it
+
+  StagedFile file(Destination(path, in_use));
+  require(zip_source_open(buffer.get()) == 0);
+  std::string piece(1 << 20, '\0');
+  for (zip_int64_t size = 0; (size = zip_source_read(buffer.get(), piece.data(), piece.size())) != 0;) {
+    require(size > 0);
+    file.write(std::string_view(piece).substr(0, size));
+  }
+  file.commit();
 }
 
 }  // namespace qtune::importer

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string_view>
 
+#include "base/destination.h"
 #include "tasks/onnx/array.h"
 
 namespace qtune::importer {
@@ -18,7 +19,7 @@ std::string_view numpy_name_of(Element element);
 Array read_npy(const std::filesystem::path& path);
 Arrays read_npz(const std::filesystem::path& path);
 
-/// Every array must have a NumPy name. A failure leaves an earlier file as it was, and is std::runtime_error.
-void write_npz(const std::filesystem::path& path, const Arrays& arrays);
+/// Every array must have a NumPy name. The file is written as a Destination with `in_use`.
+void write_npz(const std::filesystem::path& path, const Arrays& arrays, const Paths& in_use = {});
 
 }  // namespace qtune::importer

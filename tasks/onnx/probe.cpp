@@ -26,21 +26,6 @@ std::string one_of(Element element) {
   }
 }
 
-/// Ones are a safe scale and divisor, a mask that hides nothing, and an index into all but the smallest table.
-Arrays inputs_of_ones(const Model& model, const InputShapes& shapes) {
-  Arrays arrays;
-  for (const Input& input : model.inputs) {
-    if (bytes_of(input.element) == 0) continue;
-    Array& array = arrays[input.name] = {input.element, shapes.at(input.name)};
-    const std::string one = one_of(input.element);
-    const std::size_t size = elements_of(array.shape) * one.size();
-    if (size > kMaxMemoryBytes) throw std::runtime_error(text::format("input '{}' needs too much memory", input.name));
-    array.bytes.reserve(size);
-    while (array.bytes.size() < size) array.bytes += one;
-  }
-  return arrays;
-}
-
 std::vector<Array> evaluate_on_any_input(const Model& model, const InputShapes& shapes,
                                          const std::vector<Question>& questions) {
   Arrays inputs = inputs_of_ones(model, shapes);
@@ -57,6 +42,20 @@ std::vector<Array> evaluate_on_any_input(const Model& model, const InputShapes& 
 }
 
 }  // namespace
+
+Arrays inputs_of_ones(const Model& model, const InputShapes& shapes) {
+  Arrays arrays;
+  for (const Input& input : model.inputs) {
+    if (bytes_of(input.element) == 0) continue;
+    Array& array = arrays[input.name] = {input.element, shapes.at(input.name)};
+    const std::string one = one_of(input.element);
+    const std::size_t size = elements_of(array.shape) * one.size();
+    if (size > kMaxMemoryBytes) throw std::runtime_error(text::format("input '{}' needs too much memory", input.name));
+    array.bytes.reserve(size);
+    while (array.bytes.size() < size) array.bytes += one;
+  }
+  return arrays;
+}
 
 void probe(const Model& model, const InputShapes& shapes, const std::vector<std::string>& tensors, Graph& graph) {
   std::vector<Question> questions;

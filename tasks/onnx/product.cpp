@@ -85,6 +85,13 @@ Product read_integer_form(const Node& node, const Signature& at) {
           .out_zero = node.input(at.out_zero)};
 }
 
+/// ONNX Runtime's fusion takes the factors of a Mul in the order in which it finds them, and its kernel sorts them out.
+void unswap_scales(const Graph& graph, Product& product) {
+  const Tensor& first = graph[product.a.scale];
+  if (first.shape && !first.is_single() && graph[product.w.scale].is_single())
+    std::swap(product.a.scale, product.w.scale);
+}
+
 std::optional<Product> read_qdq_form(const Graph& graph, const Node& node) {
   const Tensor& first = graph[node.input(0)];
   const Tensor& second = graph[node.input(1)];
@@ -128,6 +135,7 @@ std::optional<Product> read_product(const Graph& graph, const Node& node) {
   std::optional<Obstacle> of_operator;
   if (const auto integer = kIntegerOperators.find(node.op); integer != kIntegerOperators.end()) {
     product = read_integer_form(node, integer->second);
+    if (node.op == "MatMulIntegerToFloat") unswap_scales(graph, *product);
   } else if (const auto other = kOtherQuantizedOperators.find(node.op); other != kOtherQuantizedOperators.end()) {
     product.emplace();
     of_operator = other->second;

@@ -4,7 +4,7 @@
 #include <onnx/onnx_pb.h>
 
 #include <filesystem>
-#include <set>
+#include <limits>
 #include <string>
 #include <unordered_set>
 #include <vector>
@@ -25,17 +25,13 @@ void discard_if(google::protobuf::RepeatedPtrField<Message>& messages, const aut
   messages.DeleteSubrange(kept, messages.size() - kept);
 }
 
-// files.cpp. Both throw std::invalid_argument.
+/// Protobuf's own limit.
+inline constexpr std::uintmax_t kMaxFileBytes = std::numeric_limits<std::int32_t>::max();
 
+// files.cpp
+
+/// Throws std::invalid_argument.
 onnx::ModelProto read_model_file(const std::filesystem::path& path);
-
-/// Checks that all external data is present under the model's folder, and reads in that of small tensors. Returns
-/// the files.
-std::set<std::filesystem::path> resolve_external_data(onnx::ModelProto& proto, const std::filesystem::path& path);
-
-/// Copies the external data of the model at `path` into one file, and points the tensors at that. If the model is
-/// too large for a file of its own, its other large tensors go there too.
-void copy_external_data(onnx::ModelProto& proto, const std::filesystem::path& path, const std::filesystem::path& file);
 
 // normalize.cpp
 
@@ -48,6 +44,21 @@ std::vector<std::string> reads_of(const onnx::NodeProto& node);
 
 /// Drops the nodes on which no output depends, and returns the tensors that are still read.
 std::unordered_set<std::string> prune(onnx::GraphProto& graph);
+
+// opsets.cpp
+
+/// Those of another opset than the model's too. Throws std::invalid_argument.
+void inline_functions(onnx::ModelProto& proto, const std::filesystem::path& path);
+
+/// Exporters name the newest opset whether or not they use it. If ONNX Runtime may lack that one, this names an older
+/// one under which every node means the same.
+void lower_opset(onnx::ModelProto& proto);
+
+// sparse.cpp
+
+/// Turns the main graph's sparse initializers and sparse Constant nodes into plain initializers. Their external data
+/// must have been read in. Throws std::invalid_argument.
+void densify(onnx::GraphProto& graph, const std::filesystem::path& path);
 
 // evaluate.cpp
 

@@ -30,13 +30,17 @@ Objection check_weight(const Graph& graph, const Operand& w, const Geometry& geo
   if (is_per_tensor(graph, w)) return std::nullopt;
   if (w.blocked) return "its weight is quantized in blocks";
   if (!w.axis) {
-    const Output row{*graph[w.input].shape, geometry.output.channels};
+    const Output row{*graph[w.input].shape, geometry.output.channels, 0, geometry.output.has_fixed_channels};
     const auto fits = [&](const std::string& name) {
       return graph.is_at_most_one(name) || is_per_channel(graph[name], row);
     };
     return fits(w.scale) && fits(w.zero) ? Objection() : kIrregular;
   }
 
+  for (const std::string& name : {w.scale, w.zero}) {
+    const bool is_single_for_now = !graph.is_at_most_one(name) && elements_of(*graph[name].shape) == 1;
+    if (is_single_for_now) return "its weight has one scale or zero point at these sizes, and more at others";
+  }
   const auto scales = walk_of_scales(graph, w);
   const auto axes = scales ? split(*scales, geometry.weight_shape) : std::nullopt;
   if (!axes) return kIrregular;
@@ -55,7 +59,8 @@ Objection check_weight(const Graph& graph, const Operand& w, const Geometry& geo
 }
 
 Objection check_output(const Graph& graph, const Product& product, const Output& output) {
-  const Output row{output.shape, output.channels};  // a convolution's own bias is a vector, wherever its channels lie
+  Output row = output;
+  row.inner_axes = 0;  // a convolution's own bias is a vector, wherever its channels lie
   for (const std::string& bias : {product.bias_i32, product.bias_f32}) {
     if (!bias.empty() && !is_per_channel(graph[bias], row)) return "its bias is not one value for each channel";
   }

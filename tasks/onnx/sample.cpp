@@ -1,6 +1,9 @@
 #include "tasks/onnx/sample.h"
 
+#include <strings.h>
+
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "tasks/onnx/bindings.h"
@@ -40,8 +43,8 @@ Named read_folder(const fs::path& folder, const Model& model) {
   for (const fs::path& file : entries) {
     const std::string stem = file.stem();
     if (stem.starts_with("._")) continue;  // macOS leaves one beside each file
-    if (file.extension() == ".npy") arrays.push_back({stem, read_npy(file)});
-    if (file.extension() != ".pb" || !position_in(stem)) continue;
+    if (has_extension(file, ".npy")) arrays.push_back({stem, read_npy(file)});
+    if (!has_extension(file, ".pb") || !position_in(stem)) continue;
     arrays.push_back(read_tensor_file(file));
     if (!is_input(model, arrays.back().name)) arrays.back().name = name_by_position(model, stem);
   }
@@ -53,7 +56,8 @@ Named read_arrays(const fs::path& path, const Model& model) {
   const fs::file_status status = fs::status(path, error);
   if (error) refuse("cannot read '{}': {}; check the path", path.string(), error.message());
   if (fs::is_directory(status)) return read_folder(path, model);
-  if (!fs::is_regular_file(status) || path.extension() == ".npy" || path.extension() == ".pb") {
+  if (has_extension(path, ".npy") && model.inputs.size() == 1) return {{model.inputs.front().name, read_npy(path)}};
+  if (!fs::is_regular_file(status) || has_extension(path, ".npy") || has_extension(path, ".pb")) {
     refuse("'{}' is no sample; name an .npz, or a folder of NAME.npy or input_N.pb files", path.string());
   }
   Named arrays;
@@ -82,7 +86,24 @@ void check(const Input& input, const Array& array) {
 
 }  // namespace
 
-Arrays read_sample(const fs::path& path, const Model& model) {
+bool has_extension(const fs::path& file, const char* extension) {
+  return strcasecmp(file.extension().c_str(), extension) == 0;
+}
+
+std::vector<fs::path> files_of_samples(const fs::path& path) {
+  std::vector<fs::path> files{path};
+  std::error_code not_a_folder;
+  constexpr auto kOptions = fs::directory_options::follow_directory_symlink;
+  for (fs::recursive_directory_iterator entry(path, kOptions, not_a_folder), end; entry != end;
+       entry.increment(not_a_folder)) {
+    if (entry.depth() == 1) entry.disable_recursion_pending();  // a sample's folder holds no more of them
+    const auto is_of_kind = [&](const char* extension) { return has_extension(entry->path(), extension); };
+    if (std::ranges::any_of(std::array{".npz", ".npy", ".pb"}, is_of_kind)) files.push_back(entry->path());
+  }
+  return files;
+}
+
+Arrays read_inputs(const fs::path& path, const Model& model) {
   Arrays sample;
   for (auto& [label, array] : read_arrays(path, model)) {
     const std::string name = is_input(model, label) ? label : name_by_position(model, label);
@@ -100,8 +121,17 @@ Arrays read_sample(const fs::path& path, const Model& model) {
       refuse("'{}' lacks input '{}', which is {}{}; add it", path.string(), input.name, type_name_of(input.element),
              input.dimensions ? " " + declaration_of(*input.dimensions) : "");
     }
-    check(input, sample.at(input.name));
   }
+  return sample;
+}
+
+void check_inputs(const Model& model, const Arrays& sample) {
+  for (const Input& input : model.inputs) check(input, sample.at(input.name));
+}
+
+Arrays read_sample(const fs::path& path, const Model& model) {
+  Arrays sample = read_inputs(path, model);
+  check_inputs(model, sample);
   return sample;
 }
 

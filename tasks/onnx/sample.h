@@ -7,9 +7,21 @@
 
 namespace qtune::importer {
 
-/// From an .npz, or a folder of NAME.npy or input_N.pb files. An array named arr_N or input_N, or in input_N.pb, is
-/// the Nth input unless its name is an input's. Throws std::invalid_argument for one that is missing, is no input, or
-/// has another type or shape than the model declares.
+/// In any case of letters, as Windows and cameras' cards leave names.
+bool has_extension(const std::filesystem::path& file, const char* extension);
+
+/// Every file that may be read for a sample, or a folder of samples.
+std::vector<std::filesystem::path> files_of_samples(const std::filesystem::path& path);
+
+/// From an .npz, a folder of NAME.npy or input_N.pb files, or the .npy of a model's only input. An array named arr_N or
+/// input_N, or in input_N.pb, is the Nth input unless its name is an input's. Throws std::invalid_argument for one that
+/// is missing or is no input.
+Arrays read_inputs(const std::filesystem::path& path, const Model& model);
+
+/// Throws std::invalid_argument for an input of another type or shape than the model declares.
+void check_inputs(const Model& model, const Arrays& sample);
+
+/// Both of those.
 Arrays read_sample(const std::filesystem::path& path, const Model& model);
 
 InputShapes shapes_of(const Arrays& sample);

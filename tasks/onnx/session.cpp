@@ -30,7 +30,7 @@ Session::Session(const Model& model, const Skeleton& skeleton, const std::vector
   if (threads == 1) options.DisableCpuMemArena();              // there may be hundreds of these
   state_->session = open_session(proto.SerializeAsString(), options);
 } catch (const Ort::Exception& error) {
-  throw std::runtime_error(error.what());
+  throw std::runtime_error(complaint_of(error));
 }
 
 std::vector<Array> Session::run(const Arrays& inputs) const {
@@ -53,7 +53,7 @@ std::vector<Array> Session::run(const std::vector<const Array*>& inputs) const t
     arrays.push_back(value.IsTensor() ? copy_of(value) : Array());
   return arrays;
 } catch (const Ort::Exception& error) {
-  throw std::runtime_error(error.what());
+  throw std::runtime_error(complaint_of(error));
 }
 
 }  // namespace qtune::importer

@@ -64,6 +64,17 @@ void take_types_from_zero_points(const std::vector<Product>& products, Graph& gr
   }
 }
 
+/// `declared` is the graph with no input bound, in which an extent is known only if it holds at every size.
+void mark_varying_axes(const Graph& declared, Graph& graph) {
+  for (auto& [name, tensor] : graph.tensors) {
+    if (!tensor.shape) continue;
+    tensor.axes = declared[name].axes;
+    if (tensor.constant || tensor.axes.size() != tensor.shape->size()) {
+      tensor.axes.assign(tensor.shape->size(), tensor.constant ? Variance::fixed : Variance::unknown);
+    }
+  }
+}
+
 }  // namespace
 
 ShapedGraph find_shapes(const Model& model, const InputShapes& shapes) {
@@ -84,6 +95,7 @@ ShapedGraph find_shapes(const Model& model, const InputShapes& shapes) {
   auto complaint = try_probe(model, shapes, all, graph);
   // What only an epilogue needs must not cost the products their shapes.
   if (complaint && has_parameters) complaint = try_probe(model, shapes, operands, graph).value_or(*complaint);
+  mark_varying_axes(infer_graph(model, {}), graph);
   return {std::move(graph), complaint};
 }
 

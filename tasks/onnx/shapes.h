@@ -14,6 +14,7 @@ struct ShapedGraph {
   std::optional<std::string> complaint;  // ONNX Runtime's, if it could not find them all
 };
 
+/// The shapes are those at these inputs. Tensor::axes says which of their extents hold at all others too.
 ShapedGraph find_shapes(const Model& model, const InputShapes& shapes);
 
 }  // namespace qtune::importer

@@ -12,6 +12,9 @@ Ort::SessionOptions options_for(const Model& model);
 
 Ort::Session open_session(const std::string& bytes, const Ort::SessionOptions& options);
 
+/// ONNX Runtime's message, without the file and the signature of the C++ function in which it arose.
+std::string complaint_of(const Ort::Exception& error);
+
 /// The value points into the array, which ONNX Runtime only reads.
 Ort::Value borrow(const Array& array);
 

@@ -76,13 +76,40 @@ void add_declarations(Graph& graph, Scope& scope) {
   }
 }
 
-void add_types(Graph& graph, const Scope& scope) {
+/// The names of the open dimensions of a graph's inputs.
+using Symbols = std::unordered_set<std::string>;
+
+Symbols symbols_of(const onnx::GraphProto& graph) {
+  Symbols symbols;
+  for (const auto& input : graph.input()) {
+    for (const auto& dimension : input.type().tensor_type().shape().dim()) {
+      if (dimension.has_dim_param()) symbols.insert(dimension.dim_param());
+    }
+  }
+  return symbols;
+}
+
+std::vector<Variance> axes_of(const onnx::TypeProto::Tensor& type, const Symbols& symbols) {
+  std::vector<Variance> axes;
+  for (const auto& dimension : type.shape().dim()) {
+    if (dimension.has_dim_value() && dimension.dim_value() >= 0) {
+      axes.push_back(Variance::fixed);
+    } else {
+      axes.push_back(symbols.contains(dimension.dim_param()) ? Variance::open : Variance::unknown);
+    }
+  }
+  return axes;
+}
+
+void add_types(Graph& graph, const Scope& scope, const Symbols& symbols) {
   for (const auto* values : {&scope.proto->input(), &scope.proto->output(), &scope.proto->value_info()}) {
     for (const onnx::ValueInfoProto& value : *values) {
       Tensor& tensor = graph.tensors[scope.find(value.name())];
       const onnx::TypeProto::Tensor& type = value.type().tensor_type();
       if (tensor.element == Element::unknown) tensor.element = static_cast<Element>(type.elem_type());
-      if (!tensor.shape) tensor.shape = shape_of(type);
+      if (tensor.shape || !type.has_shape()) continue;
+      tensor.shape = shape_of(type);
+      tensor.axes = axes_of(type, symbols);
     }
   }
   for (const auto& output : scope.proto->output()) graph.tensors[scope.find(output.name())].is_needed = true;
@@ -121,6 +148,7 @@ Array array_of(const onnx::TensorProto& tensor) {
 Graph view_of(const onnx::GraphProto& proto, const Arrays& weights) {
   Graph graph;
   for (const auto& [name, array] : weights) graph.tensors[name].constant = true;
+  const Symbols symbols = symbols_of(proto);
   std::deque<Scope> scopes{{.proto = &proto}};  // a deque, since scopes point at each other while it grows
   for (std::size_t i = 0; i < scopes.size(); ++i) {
     Scope& scope = scopes[i];
@@ -132,7 +160,7 @@ Graph view_of(const onnx::GraphProto& proto, const Arrays& weights) {
         scopes.push_back({&attribute.g(), &scope, node.op_type(), text::format("subgraph {}: ", scopes.size())});
       }
     }
-    add_types(graph, scope);
+    add_types(graph, scope, symbols);
   }
   graph.tensors.erase("");  // the name of whatever is left out
   return graph;

@@ -37,9 +37,11 @@ class ModelShell : public Shell {
  protected:
   void write(const std::string& file, const std::string& signature, const std::string& constants,
              const std::string& nodes, int opset = 17) const {
-    write_text_model(text::format(R"(<ir_version: 8, opset_import: ["" : {}]> model {} <{}> {{{}}})", opset, signature,
-                                  constants, nodes),
-                     at(file));
+    write_text_model(
+        text::format(
+            R"(<ir_version: 8, opset_import: ["" : {}, "com.microsoft" : 1, "ai.onnx.ml" : 1]> model {} <{}> {{{}}})",
+            opset, signature, constants, nodes),
+        at(file));
   }
 
   /// In the folder `data`.

@@ -33,7 +33,7 @@ TEST(Scales, AreFiniteAndAboveZeroAtAnyMagnitude) {
     Histogram histogram;
     histogram.add(floats(values));
     for (const bool flag : {false, true}) {
-      const Array scales = quantize_weights(values, 1, {.per_channel = flag, .safe_pairs = true}).scales;
+      const Array scales = quantize_weights(values, 1, {.per_channel = flag}, {{{0, 1}}}).scales;
       std::vector<float> all(floats(scales).begin(), floats(scales).end());
       for (const float threshold : {histogram.largest(), histogram.by_entropy(), histogram.by_percentile(50),
                                     histogram.by_squared_error(flag)}) {
@@ -53,8 +53,10 @@ TEST(Saturation, IsWhatTheInstructionLosesAndNothingForSafeWeights) {
     Array a{Element::u8, {m, k}};
     while (std::ssize(a.bytes) < m * k) a.bytes += static_cast<char>(random() | 0x80);
     const Quantized activation = quantized_of(a, {}, {}, 0);
-    for (const WeightRule& rule : {WeightRule{}, {.reduce_range = true}, {.safe_pairs = true}}) {
-      const Quantized weights = quantized_of(quantize_weights(normal({k, n}, seed), 1, rule).integers, {}, {}, 0);
+    for (const auto& [rule, headroom] : std::vector<std::pair<WeightRule, Headroom>>{
+             {{}, {}}, {{.reduce_range = true}, {}}, {{}, {pairs_of_matrices({k, n})}}}) {
+      const Quantized weights =
+          quantized_of(quantize_weights(normal({k, n}, seed), 1, rule, headroom).integers, {}, {}, 0);
       double expected = 0;
       for (std::int64_t out = 0; out < m * n; ++out) {
         const auto product = [&](std::int64_t i) {
@@ -67,7 +69,7 @@ TEST(Saturation, IsWhatTheInstructionLosesAndNothingForSafeWeights) {
       }
       const Saturation saturation(weights, WeightAxes("MatMul", {}, {k, n}));
       EXPECT_DOUBLE_EQ(saturation.energy_with(activation, -1), expected);
-      if (rule.reduce_range || rule.safe_pairs) {
+      if (rule.reduce_range || !headroom.pairs.empty()) {
         EXPECT_EQ(saturation.unsafe_share(), 0);
       }
     }

@@ -1,73 +1,10 @@
 // tune quantize, judged by tune extract and by ONNX Runtime.
 #include "quantize/folding.h"
 #include "tasks/onnx/model.h"
-#include "tests/quantize/models.h"
+#include "tests/quantize/fixture.h"
 
 namespace qtune::test {
 namespace {
-
-using nlohmann::json;
-using quantize::floats;
-using testing::HasSubstr;
-using testing::UnorderedElementsAre;
-
-class Quantize : public ModelShell {
- protected:
-  json quantize(Words flags = {"--data", "data"}, int status = 0) const {
-    flags.insert(flags.begin(), {"quantize", "float.onnx", "-o", "int8.onnx"});
-    return tune_json(flags, status);
-  }
-
-  void refuses(Words flags, const std::string& cause) const {
-    flags.insert(flags.begin(), {"quantize", "float.onnx", "-o", "int8.onnx"});
-    const Finished finished = tune(flags);
-    EXPECT_EQ(finished.status, 2);
-    EXPECT_THAT(finished.err, testing::ContainsRegex(cause));
-    EXPECT_FALSE(exists(at("int8.onnx")));
-  }
-
-  /// Each task's operator, output and epilogue. No node may be skipped.
-  Words forms(Words flags = {}) const {
-    flags.insert(flags.begin(), {"extract", "int8.onnx"});
-    const json listed = tune_json(flags);
-    EXPECT_EQ(listed["skipped"], json::array());
-    Words all;
-    for (const json& task : listed["tasks"]) {
-      const std::string key = task["key"];
-      all.insert(all.end(), task["count"].get<std::size_t>(),
-                 task["op"].get<std::string>() + " " + key.substr(key.find(",out=") + 5));
-    }
-    return all;
-  }
-
-  /// Attention, then a normalization whose channel 3 is `outlier` times the others, before a feed-forward layer.
-  void write_transformer(float outlier, int opset = 17) const {
-    Array gamma = quantize::array_of({32}, std::vector<float>(32, 1));
-    Array up = normal({32, 64}, 1, 0.2F);
-    floats(gamma)[3] = outlier;
-    for (float& weight : floats(up).subspan(3 * 64, 64)) weight /= outlier;
-    write("float.onnx", "(float[batch, sequence, 32] x) => (float[batch, sequence, 32] y)",
-          "float[32, 32] wq, float[32, 32] wk, float[32, 32] wv, float[64, 32] down, float[32] bq, float[32] beta, "
-          "float[64] bu, "
-          "int64[4] heads = {0, 0, 2, 16}, int64[3] merged = {0, 0, 32}, float sixteen = {16}, " +
-              literal("float", "gamma", gamma) + ", " + literal("float", "up", up),
-          R"(q0 = MatMul(x, wq)  q1 = Add(q0, bq)  q2 = Reshape(q1, heads)  q = Transpose<perm = [0, 2, 1, 3]>(q2)
-             k0 = MatMul(x, wk)  k1 = Reshape(k0, heads)  k = Transpose<perm = [0, 2, 3, 1]>(k1)
-             v0 = MatMul(x, wv)  v1 = Reshape(v0, heads)  v = Transpose<perm = [0, 2, 1, 3]>(v1)
-             s0 = MatMul(q, k)  s1 = Div(s0, sixteen)  p = Softmax<axis = -1>(s1)
-             c0 = MatMul(p, v)  c1 = Transpose<perm = [0, 2, 1, 3]>(c0)  c = Reshape(c1, merged)  sum = Add(c, x)
-             n = LayerNormalization(sum, gamma, beta)
-             h0 = MatMul(n, up)  h1 = Add(h0, bu)  h = Relu(h1)  y = MatMul(h, down))",
-          opset);
-    write_samples(12, [](int i) { return normal({1, 5 + i, 32}, i); });
-  }
-
-  void write_two_layers(const std::string& between = "Relu") const {
-    write("float.onnx", "(float[n, 32] x) => (float[n, 32] y)", "float[32, 32] w, float[32, 32] v",
-          "h = MatMul(x, w)  r = " + between + "(h)  y = MatMul(r, v)");
-    write_samples(8, [](int i) { return normal({4, 32}, i); });
-  }
-};
 
 TEST_F(Quantize, ATransformersProjectionsWrite8BitsAndItsOutliersMoveIntoTheWeights) {
   write_transformer(100);
@@ -75,8 +12,8 @@ TEST_F(Quantize, ATransformersProjectionsWrite8BitsAndItsOutliersMoveIntoTheWeig
   EXPECT_EQ(result["quantized"], 7);
   EXPECT_EQ(result["held_out_samples"], 3);
   EXPECT_THAT(forms({"--dim", "sequence=9"}),
-              UnorderedElementsAre("dense s8,epilogue=bias_f32", "dense s8", "dense s8", "batch_matmul f32",
-                                   "batch_matmul f32", "dense s8,epilogue=bias_f32+clamp", "dense f32"));
+              UnorderedElementsAre("dense u8,epilogue=bias_f32", "dense u8", "dense u8", "batch_matmul f32",
+                                   "batch_matmul f32", "dense u8,epilogue=bias_f32+clamp", "dense f32"));
   EXPECT_LT(compare()["error"], 0.04);
   EXPECT_THAT(read_file(at("int8.onnx")), testing::Not(HasSubstr("n/smoothed")));
   EXPECT_EQ(tune_json({"infer", "int8.onnx", "--inputs", "data/4.npz", "-o", "out.npz", "--check", "--target",
@@ -164,46 +101,9 @@ TEST_F(Quantize, AResidualStreamsChannelsAreRescaledTogetherOrNotAtAll) {
 
   quantize({"--data", "data", "--max-error", "9", "--exclude", "MatMul*"});
   EXPECT_LT(compare()["error"], 0.02);
-  EXPECT_THAT(forms(), testing::Contains(HasSubstr("residual_s8")).Times(2));
+  EXPECT_THAT(forms(), testing::Contains(HasSubstr("residual_u8")).Times(2));
   quantize({"--data", "data", "--max-error", "9", "--exclude", "MatMul*", "--no-rescale"});
   EXPECT_GT(compare()["error"], 0.1);
-}
-
-TEST_F(Quantize, TheGuardLeavesJustTheHarmfulNodeInFloat) {
-  write_transformer(100);
-  const json result = quantize({"--data", "data", "--no-rescale"});
-  ASSERT_EQ(result["float_nodes"].size(), 1);
-  EXPECT_EQ(result["float_nodes"][0]["node"], "MatMul:h0");
-  EXPECT_LE(result["error"], result["max_error"]);
-  EXPECT_LT(compare()["error"], 0.04);
-  EXPECT_EQ(forms({"--dim", "sequence=9"}).size(), 6);
-
-  const std::string written = read_file(at("int8.onnx"));
-  quantize({"--data", "data", "--max-error", "1e-7"}, 1);
-  EXPECT_EQ(read_file(at("int8.onnx")), written);
-}
-
-TEST_F(Quantize, TheDefaultBoundIsTighterForCloseClasses) {
-  write("float.onnx", "(float[n, 2] x) => (float[n, 2] y)", "float[2, 2] w = {1, 0, 0, 1}", "y = MatMul(x, w)");
-  for (const auto& [margin, bound] : {std::pair(2.0F, 0.12), {0.01F, 0.04}}) {
-    write_samples(8, [&](int i) {
-      const float middle = i % 2 == 0 ? -4 : 4;
-      return quantize::array_of({1, 2}, std::array{middle + margin, middle - margin});
-    });
-    EXPECT_NEAR(quantize()["max_error"].get<double>(), bound, 1e-3);
-  }
-}
-
-TEST_F(Quantize, TheDefaultBoundIsTighterWhereTheErrorFallsOnTheBestClasses) {
-  // The two best scores differ by twice the first input; those of the rest are exact.
-  Array w = quantize::zeros({2, 32});
-  floats(w)[0] = 1, floats(w)[1] = -1;
-  Array bias = quantize::zeros({32});
-  floats(bias)[0] = floats(bias)[1] = 400;
-  write("float.onnx", "(float[n, 2] x) => (float[n, 32] y)",
-        literal("float", "w", w) + ", " + literal("float", "b", bias), "y = Gemm(x, w, b)");
-  write_samples(8, [](int i) { return normal({16, 2}, i); });
-  EXPECT_NEAR(quantize()["max_error"].get<double>(), 0.04 / 4, 1e-3);
 }
 
 TEST_F(Quantize, EveryOptionGivesAFaithfulModelThatExtractMatches) {
@@ -212,8 +112,8 @@ TEST_F(Quantize, EveryOptionGivesAFaithfulModelThatExtractMatches) {
   for (Words flags : std::vector<Words>{{"--calibration", "max"},
                                         {"--calibration", "percentile", "--percentile", "99.9"},
                                         {"--calibration", "entropy"},
-                                        {"--calibration", "mse"},
-                                        {"--asymmetric"},
+                                        {"--calibration", "mse", "--symmetric"},
+                                        {"--symmetric"},
                                         {"--per-tensor"},
                                         {"--reduce-range"},
                                         {"--dynamic"},
@@ -259,8 +159,8 @@ TEST_F(Quantize, AnOldResNetsBiasResidualAndReluFold) {
         /*opset=*/9);
   write_samples(1, [](int) { return normal({16, 3, 12, 12}, 0); });
   EXPECT_EQ(quantize()["held_out_samples"], 4);
-  const std::string block = "conv2d s8,epilogue=bias_f32+residual_s8+clamp";
-  EXPECT_THAT(forms(), UnorderedElementsAre("conv2d s8,epilogue=bias_f32+clamp", block, "conv2d s8", block,
+  const std::string block = "conv2d u8,epilogue=bias_f32+residual_u8+clamp";
+  EXPECT_THAT(forms(), UnorderedElementsAre("conv2d u8,epilogue=bias_f32+clamp", block, "conv2d u8", block,
                                             "conv2d_transpose f32"));
   EXPECT_LT(compare()["error"], 0.05);
   quantize({});

@@ -4,7 +4,9 @@
 #include <nlohmann/json.hpp>
 #include <ranges>
 
+#include "base/staged_file.h"
 #include "db/dashboard/page.h"
+#include "tasks/onnx/sample.h"
 #include "text/format.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
@@ -14,19 +16,32 @@ namespace qtune::cli {
 namespace {
 
 using quantize::Comparison;
-using quantize::Fidelity;
 
 constexpr std::size_t kNodesShown = 10;
 
-Json to_json(const Fidelity& fidelity) {
-  const std::optional<double> agreement = fidelity.top1_agreement();
-  return {{"error", fidelity.error()},
-          {"snr_db", fidelity.snr_db()},
-          {"cosine", fidelity.cosine()},
-          {"top1_agreement", agreement ? Json(*agreement) : Json()}};
+/// An output's figures are those of its worst part.
+struct Figures {
+  explicit Figures(const quantize::OutputReport& output)
+      : name(output.name),
+        part(output.fidelity.worst_part()),
+        sums(output.fidelity.sums_of(part)),
+        agreement(output.fidelity.top1_agreement()) {}
+
+  std::string name;
+  quantize::Part part;
+  quantize::Sums sums;
+  std::optional<double> agreement;
+};
+
+Json to_json(const Figures& figures) {
+  return {{"error", figures.sums.error()},
+          {"snr_db", figures.sums.snr_db()},
+          {"cosine", figures.sums.cosine()},
+          {"top1_agreement", figures.agreement ? Json(*figures.agreement) : Json()},
+          {"part", figures.part.description()}};
 }
 
-Json to_json(const Compare& command, const Comparison& comparison, const Fidelity& worst) {
+Json to_json(const Compare& command, const Comparison& comparison, const Figures& worst) {
   Json json = to_json(worst);
   const auto& accuracy = comparison.accuracy;
   json.update({{"accuracy", accuracy ? Json{{"model", accuracy->first}, {"other", accuracy->second}} : Json()},
@@ -36,8 +51,8 @@ Json to_json(const Compare& command, const Comparison& comparison, const Fidelit
                {"notices", comparison.notices},
                {"outputs", Json::array()},
                {"nodes", Json::array()}});
-  for (const auto& [name, fidelity] : comparison.outputs)
-    json["outputs"].emplace_back(to_json(fidelity))["name"] = name;
+  for (const quantize::OutputReport& output : comparison.outputs)
+    json["outputs"].emplace_back(to_json(Figures(output)))["name"] = output.name;
   for (const auto& [node, model, position, error, parts, cause, detail] : comparison.findings) {
     json["nodes"].push_back({{"node", node},
                              {"error", error},
@@ -57,9 +72,10 @@ Json to_json(const Compare& command, const Comparison& comparison, const Fidelit
 
 void print(const Compare& command, const Comparison& comparison) {
   std::vector<std::vector<std::string>> rows{{"output", "error", "SNR dB", "cosine", "top-1 agreement"}};
-  for (const auto& [name, fidelity] : comparison.outputs) {
-    const std::optional<double> agreement = fidelity.top1_agreement();
-    rows.push_back({name, fixed(fidelity.error(), 4), fixed(fidelity.snr_db(), 1), fixed(fidelity.cosine(), 5),
+  for (const quantize::OutputReport& output : comparison.outputs) {
+    const auto [name, part, sums, agreement] = Figures(output);
+    rows.push_back({part.is_main() ? name : text::format("{}, in {}", name, part.description()), fixed(sums.error(), 4),
+                    fixed(sums.snr_db(), 1), fixed(sums.cosine(), 5),
                     agreement ? fixed(100 * *agreement, 1, "%") : "-"});
   }
   print_table("lrrrr", rows);
@@ -90,11 +106,13 @@ void print(const Compare& command, const Comparison& comparison) {
 int execute(const Compare& command) {
   const importer::Model reference = importer::load_model(command.model);
   const importer::Model other = importer::load_model(command.other);
+  std::optional<Destination> report;
   if (command.report) {
-    std::vector<std::filesystem::path> taken{command.model, command.other, command.data, command.labels.value_or("")};
+    Paths in_use = importer::files_of_samples(command.data);
+    in_use.push_back(command.labels.value_or(""));
     for (const importer::Model* model : {&reference, &other})
-      taken.insert(taken.end(), model->external_files.begin(), model->external_files.end());
-    check_output(*command.report, taken);
+      std::ranges::copy(importer::files_of(*model), std::back_inserter(in_use));
+    report.emplace(*command.report, in_use);
   }
 
   ProgressLine line;
@@ -103,16 +121,16 @@ int execute(const Compare& command) {
                         {command.threads, [&](auto stage, auto done, auto total) { line.show(stage, done, total); }});
   line.clear();
   for (const std::string& notice : comparison.notices) tell(notice);
-  const Fidelity worst =
-      std::ranges::max(comparison.outputs, {}, [](const auto& output) { return output.fidelity.error(); }).fidelity;
+  const std::vector<Figures> outputs(comparison.outputs.begin(), comparison.outputs.end());
+  const Figures worst = std::ranges::max(outputs, {}, [](const Figures& output) { return output.sums.error(); });
   const Json json = to_json(command, comparison, worst);
   command.json ? print_json(json) : print(command, comparison);
-  if (command.report) {
-    write_output(*command.report, dashboard::comparison_page(
-                                      json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace)));
+  if (report) {
+    write_output(*report, dashboard::comparison_page(
+                              json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace)));
   }
-  if (!command.max_error || worst.error() <= *command.max_error) return kDone;
-  tell(text::format("the error of {:.3g} is past --max-error {:g}; the nodes above say why", worst.error(),
+  if (!command.max_error || worst.sums.error() <= *command.max_error) return kDone;
+  tell(text::format("the error of {:.3g} is past --max-error {:g}; the nodes above say why", worst.sums.error(),
                     *command.max_error));
   return kFailed;
 }

@@ -6,12 +6,12 @@
 #include "deploy/onnxruntime/choose.h"
 #include "deploy/onnxruntime/session.h"
 #include "runtime/cpu/host_device.h"
-#include "runtime/files.h"
 #include "tasks/key.h"
 #include "tasks/onnx/bindings.h"
 #include "tasks/onnx/message.h"
 #include "tasks/onnx/npy.h"
 #include "tasks/onnx/sample.h"
+#include "tasks/onnx/save.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
 
@@ -21,19 +21,22 @@ namespace {
 namespace fs = std::filesystem;
 using importer::refuse;
 
-std::string data_file_of(const Infer& command) { return command.save + ".data"; }
-
-/// Before any work, and so that no file that is read is lost.
-void check_destinations(const Infer& command, const importer::Model& model) {
-  std::vector<fs::path> taken{model.path, command.inputs, command.history.value_or(kDefaultHistory)};
-  taken.insert(taken.end(), model.external_files.begin(), model.external_files.end());
-  std::vector<fs::path> written{command.output};
-  if (!command.save.empty()) written.emplace_back(command.save);
-  if (!command.save.empty() && !model.external_files.empty()) written.emplace_back(data_file_of(command));
-  for (const fs::path& file : written) {
-    check_output(file, taken);
-    taken.push_back(file);
+/// What the command reads, and so must not overwrite.
+Paths files_read_by(const Infer& command, const importer::Model& model) {
+  Paths files = importer::files_of(model);
+  std::ranges::copy(importer::files_of_samples(command.inputs), std::back_inserter(files));
+  files.emplace_back(command.history.value_or(kDefaultHistory));
+  if (std::error_code missing; command.kernels) {
+    std::ranges::copy(fs::recursive_directory_iterator(*command.kernels, missing), std::back_inserter(files));
   }
+  return files;
+}
+
+void check_destinations(const Infer& command, const importer::Model& model, Paths in_use) {
+  if (!command.save.empty()) {
+    std::ranges::copy(importer::check_model_destination(model, command.save, in_use), std::back_inserter(in_use));
+  }
+  static_cast<void>(Destination(command.output, in_use));
 }
 
 std::optional<std::string> history_of(const Infer& command) {
@@ -89,23 +92,31 @@ ort::Inference run(const Infer& command, const importer::Model& model, const imp
 /// Whether all hold.
 bool report(const std::vector<ort::Verdict>& verdicts, Json& result) {
   Json& nodes = result["check"] = Json::array();
-  for (const ort::Verdict& verdict : verdicts) {
-    nodes.push_back({{"node", verdict.node}, {"error", verdict.error}, {"allowed", verdict.allowed()}});
+  std::size_t held = 0;
+  for (const auto& verdict : verdicts) {
+    nodes.push_back({{"node", verdict.node},
+                     {"error", verdict.error ? Json(*verdict.error) : Json()},
+                     {"allowed", verdict.allowed()},
+                     {"checked", verdict.error.has_value()},
+                     {"note", verdict.note}});
+    held += verdict.error ? 1 : 0;
+    if (verdict.note.empty()) continue;
+    tell(text::format("--check: node '{}'{}: {}", verdict.node, verdict.error ? "" : " is not checked", verdict.note));
   }
   const auto first = std::ranges::find_if_not(verdicts, &ort::Verdict::holds);
   if (first == verdicts.end()) {
     tell(text::format("--check: {} held against ONNX Runtime's own, and none differs by more than is allowed",
-                      counted(verdicts.size(), "node")));
+                      counted(held, "node")));
     return true;
   }
   tell(text::format(
       "--check: node '{}' is the first that differs from ONNX Runtime's own: by {:.3g} {}, where {:g} is allowed",
-      first->node, first->error, first->out == Type::f32 || first->out == Type::f16 ? "of its largest output" : "steps",
-      first->allowed()));
+      first->node, *first->error,
+      first->out == Type::f32 || first->out == Type::f16 ? "of its largest output" : "steps", first->allowed()));
   return false;
 }
 
-int infer(const Infer& command, const importer::Model& model, const importer::Arrays& inputs) {
+int infer(const Infer& command, const importer::Model& model, const importer::Arrays& inputs, const Paths& in_use) {
   const Layout layout = command.source.layout.empty() ? Layout::nhwc : parse_layout(command.source.layout);
   ort::Replacements replacements = ort::find_replacements(
       model, importer::nearest_shapes(model.inputs, importer::shapes_of(inputs), shapes_of(command.source).dims),
@@ -124,12 +135,12 @@ int infer(const Infer& command, const importer::Model& model, const importer::Ar
 
   const importer::Skeleton rewritten = ort::rewrite(model, replacements);
   const ort::Inference inference = run(command, model, rewritten, inputs);
-  importer::write_npz(command.output, inference.outputs);
+  importer::write_npz(command.output, inference.outputs, in_use);
   result["replaced"] = replacements.matches.size();
   result["latency_ms"] = inference.latency_ms;
   result["library"] = ort::operators_library().string();
   if (!command.save.empty()) {
-    replace_file(command.save, importer::serialize(model, rewritten, data_file_of(command)));
+    importer::save_model(model, rewritten, command.save, in_use);
     tell(text::format("'{}' needs the operators in {}", command.save, ort::operators_library().string()));
   }
   const bool holds =
@@ -149,9 +160,10 @@ int infer(const Infer& command, const importer::Model& model, const importer::Ar
 int execute(const Infer& command) {
   const importer::Model model = importer::load_model(command.source.path);
   const importer::Arrays inputs = importer::read_sample(command.inputs, model);
-  check_destinations(command, model);
+  const Paths in_use = files_read_by(command, model);
+  check_destinations(command, model, in_use);
   try {
-    return infer(command, model, inputs);
+    return infer(command, model, inputs, in_use);
   } catch (const std::exception&) {
     importer::require_equal_dimensions(model, inputs);
     throw;

@@ -195,11 +195,20 @@ void declare(CLI::App& app, Quantize& command) {
     options.calibration.percentile = percent;
   };
   for_static(app.add_option_function<double>("--percentile", set_percentile, "For that calibration (default: 99.999)"));
-  for_static(app.add_flag("--asymmetric", options.calibration.asymmetric, "Activations as u8 with a zero point"));
+  for_static(app.add_flag("--asymmetric,!--symmetric", options.calibration.asymmetric,
+                          "Activations as u8 with a zero point (the default), or as s8 about zero, for TensorRT"));
   app.add_flag("--per-channel,!--per-tensor", options.weights.per_channel, "Weights' scales (default: per channel)");
-  app.add_flag("--reduce-range", options.weights.reduce_range, "7-bit weights, for other runtimes on x86 without VNNI");
+  app.add_flag("--reduce-range", options.weights.reduce_range, "7-bit weights");
   app.add_flag("!--no-rescale", options.rescale, "No SmoothQuant, and no scale for each row of a dynamic activation");
-  add_max_error(app, options.max_error, "Leave nodes in float until the outputs' relative error is within this");
+  const auto set_metric = [&](const std::string& name) {
+    using quantize::kMetricNames;
+    options.demand.metric = static_cast<quantize::Metric>(std::ranges::find(kMetricNames, name) - kMetricNames.begin());
+  };
+  app.add_option_function<std::string>("--metric", set_metric, "What the guard measures; auto goes by the outputs")
+      ->check(CLI::IsMember(std::vector<std::string>(quantize::kMetricNames.begin(), quantize::kMetricNames.end())))
+      ->transform([](const std::string& name) { return name == "top1" ? "top-1" : name; })
+      ->needs(data);
+  add_max_error(app, options.demand.max_error, "Leave nodes in float until the error, in that metric, is within this");
   app.get_option("--max-error")->needs(data);
   app.add_option("--exclude", options.excluded, "Nodes to leave in float, such as '*classifier*'; repeatable")
       ->type_name("PATTERN")

@@ -28,8 +28,8 @@ Bindings parse_bindings(const std::vector<std::string>& texts, char separator, s
     std::vector<std::int64_t>& sizes = bindings[text.substr(0, equals)];
     if (!sizes.empty()) throw complaint("names what was already given");
     for (const auto part : std::views::split(std::string_view(text).substr(equals + 1), separator)) {
-      sizes.push_back(text::parse_integer({part.begin(), part.end()}).value_or(0));
-      if (sizes.back() < 1) throw complaint("has a size that is not 1 or more");
+      sizes.push_back(text::parse_integer({part.begin(), part.end()}).value_or(-1));
+      if (sizes.back() < 0) throw complaint("has a size that is not 1 or more, or 0 for an empty tensor");
     }
   }
   return bindings;

@@ -116,6 +116,14 @@ bool fit_batch_matmul(const Matrices& a, const Matrices& w, Geometry& geometry) 
   return false;
 }
 
+/// A residual stands for a sum, which may also broadcast the product: one row or image of it to each of the
+/// residual's. Repeating the activation along its first `count` axes has that effect.
+void repeat_for_residual(Axes& activation, const Extents& residual, std::size_t count) {
+  for (std::size_t axis = 0; axis < std::min({count, activation.size(), residual.size()}); ++axis) {
+    if (activation[axis].extent == 1) activation[axis] = {residual[axis], 0};
+  }
+}
+
 bool fit_matmul(const Axes& first, const Axes& second, Geometry& geometry) {
   Matrices a = matrices_of(first, true);
   Matrices w = matrices_of(second, false);
@@ -151,8 +159,11 @@ bool fit_convolution(const Axes& a, const Axes& w, Geometry& geometry) {
 }  // namespace
 
 Geometry geometry_of(const Workload& workload, const Permutations& permutations, const Inputs& inputs) {
-  const Axes a = axes_of(inputs[slot::a].shape, permutations.a);
+  Axes a = axes_of(inputs[slot::a].shape, permutations.a);
   const Axes w = axes_of(inputs[slot::w].shape, permutations.w);
+  if (workload.epilogue.residual && !a.empty() && a.size() >= w.size()) {
+    repeat_for_residual(a, inputs[slot::residual].shape, workload.layout == Layout::rows ? a.size() - 1 : 1);
+  }
   Geometry geometry{workload};
   if (!(workload.layout == Layout::rows ? fit_matmul(a, w, geometry) : fit_convolution(a, w, geometry))) {
     refuse("its operands, {} and {}, do not fit its key; rewrite the model for these shapes with tune infer",

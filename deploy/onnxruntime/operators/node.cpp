@@ -27,6 +27,14 @@ class Binder {
     return static_cast<const Value*>(staging_.place(checked(at, type, count), count * bytes_of(type)));
   }
 
+  /// One value serves all channels, as it does where ONNX broadcasts it.
+  template <class Value = void>
+  const Value* by_channel(Slot at, Type type, std::int64_t channels) {
+    if (channels == 1 || elements_of(inputs_[at].shape) != 1) return vector<Value>(at, type, channels);
+    const std::string& copy = copies_.emplace_back(gather(checked(at, type, 1), bytes_of(type), {{channels, 0}}));
+    return static_cast<const Value*>(staging_.place(copy.data(), copy.size()));
+  }
+
   /// One that is left out is 1.
   const float* scales(Slot at, std::int64_t count) {
     static constexpr float kOne = 1;
@@ -74,17 +82,17 @@ qtune_operands sizes_of(const Workload& workload) {
 void bind_zero_points(const Workload& workload, std::int64_t channels, Binder& binder, qtune_operands& to) {
   if (workload.a_zero != ZeroPoint::none) to.a_zero = binder.vector(slot::a_zero, workload.a, 1);
   if (workload.w_zero == ZeroPoint::none) return;
-  to.w_zero = binder.vector(slot::w_zero, workload.w, workload.w_zero == ZeroPoint::channel ? channels : 1);
+  to.w_zero = binder.by_channel(slot::w_zero, workload.w, workload.w_zero == ZeroPoint::channel ? channels : 1);
 }
 
 void bind_epilogue(const Attributes& attributes, std::int64_t channels, Binder& binder, qtune_operands& to) {
   const Type out = attributes.workload.out;
   const Epilogue& epilogue = attributes.workload.epilogue;
-  if (epilogue.bias_i32) to.bias_i32 = binder.vector<std::int32_t>(slot::bias_i32, Type::s32, channels);
+  if (epilogue.bias_i32) to.bias_i32 = binder.by_channel<std::int32_t>(slot::bias_i32, Type::s32, channels);
   if (out == Type::s32) return;
   to.a_scale = binder.scales(slot::a_scale, 1);
   to.w_scale = binder.scales(slot::w_scale, to.w_scale_per_channel != 0 ? channels : 1);
-  if (epilogue.bias_f32) to.bias_f32 = binder.vector<float>(slot::bias_f32, Type::f32, channels);
+  if (epilogue.bias_f32) to.bias_f32 = binder.by_channel<float>(slot::bias_f32, Type::f32, channels);
   if (epilogue.residual) {
     to.residual_scale = static_cast<float>(binder.number(slot::residual_scale, Type::f32, 1));
     to.residual_zero =

@@ -1,4 +1,4 @@
-qtune_add_test(infer_test SOURCES infer_test.cpp
+qtune_add_test(infer_test SOURCES differential_test.cpp infer_test.cpp meaning_test.cpp
                LIBRARIES onnxruntime::onnxruntime qtune_infer qtune_onnxruntime qtune_test_support qtune_text_model)
 target_compile_definitions(infer_test PRIVATE QTUNE_TUNE="$<TARGET_FILE:tune>"
                                               QTUNE_VIRTUAL_GPU_DIR="$<TARGET_FILE_DIR:virtual_gpu>")

@@ -1,0 +1,23 @@
+// Leaves nodes in float until the quantized model is near enough to the user's, on samples that calibration has not
+// seen.
+#pragma once
+
+#include "quantize/guard/reference.h"
+#include "quantize/sites.h"
+
+namespace qtune::quantize {
+
+using Writer = std::function<Skeleton(const Sites&)>;
+
+struct Verdict {
+  Reading first;                                       // with every site in int8
+  Reading last;                                        // without those left in float
+  Measurement measurement;                             // from which `last` was read
+  std::vector<std::pair<NodeId, Reading>> left_float;  // with the error that each gives alone; the most harmful first
+};
+
+/// Leaves in float as few of the most harmful sites as brings the error within its bound. If nothing short of all of
+/// them does, one stays in int8 and the error is past the bound.
+Verdict enforce(Reference& reference, const Sites& sites, const Writer& write, const Context& context);
+
+}  // namespace qtune::quantize

@@ -1,0 +1,121 @@
+#include "quantize/multiply_adds.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace qtune::quantize {
+namespace {
+
+/// A node's first inputs and its output. One that is left out has no axes.
+struct Shapes {
+  static constexpr std::size_t kInputs = 3;
+
+  std::array<Extents, kInputs> inputs;
+  Extents output;
+};
+
+double size_of(const Extents& shape) { return static_cast<double>(elements_of(shape)); }
+
+/// A negative axis counts from the last. One that the shape lacks has one element.
+double extent_of(const Extents& shape, std::int64_t axis) { return static_cast<double>(Channels(shape, axis).count); }
+
+double of_matmul(const Node& node, const Shapes& shapes) {
+  return size_of(shapes.output) * extent_of(shapes.inputs[0], node.attribute("transA", 0) != 0 ? -2 : -1);
+}
+
+double of_convolution(const Node& node, const Shapes& shapes) {
+  const Extents& filters = shapes.inputs[1];
+  return size_of(node.op == "ConvTranspose" ? shapes.inputs[0] : shapes.output) * size_of(filters) /
+         extent_of(filters, 0);
+}
+
+/// Each step multiplies by all of the input's weights and all of the state's.
+double of_recurrence(const Node& /*node*/, const Shapes& shapes) {
+  return size_of(shapes.inputs[0]) / extent_of(shapes.inputs[0], -1) *
+         (size_of(shapes.inputs[1]) + size_of(shapes.inputs[2]));
+}
+
+/// Each output meets each key twice: in its score, and in the sum of the values. Keys from a cache are not counted.
+double of_attention(const Node& /*node*/, const Shapes& shapes) {
+  const auto& [first, second, third] = shapes.inputs;
+  const bool has_projection = second.size() == 2;
+  const Extents& keys = has_projection || second.empty() ? first : second;
+  const double projection = has_projection ? size_of(first) * extent_of(second, 1) : 0;
+  return projection + 2 * size_of(shapes.output) * extent_of(keys, keys.size() == 4 ? 2 : 1);
+}
+
+/// Each output sums over the letters that it lacks.
+double of_einsum(const Node& node, const Shapes& shapes) {
+  std::string equation = node.word("equation");
+  std::erase(equation, ' ');
+  const std::size_t arrow = equation.find("->");
+  const std::string_view operands = std::string_view(equation).substr(0, arrow);
+  std::map<char, double> summed;
+  std::size_t operand = 0;
+  for (const auto term : std::views::split(operands, ',')) {
+    const std::string_view letters(term.begin(), term.end());
+    for (std::int64_t i = 0; operand < Shapes::kInputs && i < std::ssize(letters); ++i) {
+      const char letter = letters[i];
+      const bool is_kept = arrow == std::string::npos ? std::ranges::count(operands, letter) == 1
+                                                      : equation.find(letter, arrow) != std::string::npos;
+      const bool follows_ellipsis = letters.substr(0, i).find('.') != std::string::npos;
+      if (letter != '.' && !is_kept)
+        summed[letter] = extent_of(shapes.inputs.at(operand), follows_ellipsis ? i - std::ssize(letters) : i);
+    }
+    ++operand;
+  }
+  double count = size_of(shapes.output);
+  for (const auto& [letter, extent] : summed) count *= extent;
+  return count;
+}
+
+const std::map<std::string, double (*)(const Node&, const Shapes&)> kCounts{
+    {"MatMul", of_matmul},
+    {"Gemm", of_matmul},
+    {"FusedMatMul", of_matmul},
+    {"FusedGemm", of_matmul},
+    {"TransposeMatMul", of_matmul},
+    {"Conv", of_convolution},
+    {"ConvTranspose", of_convolution},
+    {"DeformConv", of_convolution},
+    {"FusedConv", of_convolution},
+    {"GRU", of_recurrence},
+    {"LSTM", of_recurrence},
+    {"RNN", of_recurrence},
+    {"Attention", of_attention},
+    {"GroupQueryAttention", of_attention},
+    {"MultiHeadAttention", of_attention},
+    {"Einsum", of_einsum},
+};
+
+}  // namespace
+
+bool multiplies_matrices(const Node& node) { return kCounts.contains(node.op); }
+
+std::map<NodeId, double> count_multiply_adds(const Model& model, const Graph& graph, const std::vector<NodeId>& nodes,
+                                             const Samples& samples, int threads) {
+  std::map<NodeId, Shapes> shapes;
+  std::vector<Question> questions;
+  std::vector<Extents*> places;  // of the answers
+  const auto ask = [&](const std::string& tensor, Extents& place) {
+    if (tensor.empty()) return;
+    questions.push_back({tensor, /*shape_only=*/true});
+    places.push_back(&place);
+  };
+  for (const NodeId id : nodes) {
+    const Node& node = graph.nodes[id];
+    if (!node.owner.empty()) continue;
+    for (std::size_t i = 0; i < Shapes::kInputs; ++i) ask(node.input(i), shapes[id].inputs.at(i));
+    ask(node.output, shapes[id].output);
+  }
+  const std::vector<Array> answers = samples.run(Session(model, model.skeleton, questions, threads), 0);
+  for (std::size_t i = 0; i < answers.size(); ++i) {
+    const std::vector<double> extents = values_of(answers[i]);
+    places[i]->assign(extents.begin(), extents.end());
+  }
+  std::map<NodeId, double> counts;
+  for (const auto& [id, found] : shapes) counts[id] = kCounts.at(graph.nodes[id].op)(graph.nodes[id], found);
+  return counts;
+}
+
+}  // namespace qtune::quantize

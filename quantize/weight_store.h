@@ -1,0 +1,41 @@
+#pragma once
+
+#include "quantize/sites.h"
+#include "tasks/onnx/editor.h"
+
+namespace qtune::quantize {
+
+/// Quantizes each weight once, however many graphs are written. The integers join the model's weights. No two
+/// neighbours among them can saturate a sum.
+class WeightStore {
+ public:
+  WeightStore(Model& model, const WeightRule& rule) : model_(model), rule_(rule) {}
+
+  struct Stored {
+    std::string integers;
+    Array scales;
+  };
+
+  /// Integers that were rounded with care, by the names of their float weights. dequantized() uses these where it can.
+  void prefer(std::map<std::string, QuantizedWeights> weights) { preferred_ = std::move(weights); }
+
+  /// As [K][N], or a stack of those, for MatMulInteger.
+  const Stored& matrix(Editor& editor, const std::string& weights, bool transpose);
+
+  /// Adds the node's weights, as they lie, behind a DequantizeLinear. No channel's scale is below its `least_scales`.
+  std::string dequantized(Editor& editor, const Node& node, const std::vector<float>& least_scales = {});
+
+ private:
+  /// What tells apart the forms in which one weight is stored.
+  using Key = std::tuple<std::string, std::string, std::vector<float>>;
+
+  const Stored& find(Editor& editor, const Key& key, const std::function<QuantizedWeights()>& make);
+  QuantizedWeights quantize_matrices(const Array& weights, const std::vector<float>& least_scales) const;
+
+  Model& model_;
+  WeightRule rule_;
+  std::map<std::string, QuantizedWeights> preferred_;
+  std::map<Key, Stored> stored_;
+};
+
+}  // namespace qtune::quantize
