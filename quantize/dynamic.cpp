@@ -63,7 +63,7 @@ Skeleton write_dynamic(const Model& model, const Graph& graph, const Sites& site
     if (is_convolution(node)) {
       // ConvInteger has no transposed form, and most runtimes lack it for s8 weights.
       draft.inputs[0] = editor.add({"DequantizeLinear", a.quantized});
-      draft.inputs[1] = weights.dequantized(editor, node);
+      draft.inputs[1] = weights.dequantized(editor, node).tensor;
       editor.add(draft);
     } else {
       add_matmul(editor, node, a, weights);

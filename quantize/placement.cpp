@@ -54,6 +54,49 @@ void place_pools(const Graph& graph, Placement& placement) {
   }
 }
 
+/// For each node, whether some product depends on it.
+std::vector<bool> leads_to_product(const Graph& graph) {
+  std::vector<bool> leads(graph.nodes.size());
+  for (NodeId id = graph.nodes.size(); id-- > 0;) {
+    const Node& node = graph.nodes[id];
+    if (!leads[id] && !is_product(node)) continue;
+    leads[id] = true;
+    for (const std::string& input : node.inputs) {
+      if (const std::optional<NodeId> producer = graph[input].producer) leads[*producer] = true;
+    }
+  }
+  return leads;
+}
+
+/// ONNX Runtime runs a convolution in 8 bits only if all of its result is quantized. So a result is, even for readers
+/// such as a Sigmoid or a mean, unless it belongs to the model's head, to a residual sum or to a product in float.
+void place_results(const Graph& graph, const Sites& sites, Placement& placement) {
+  const std::vector<bool> leads = leads_to_product(graph);
+  for (const NodeId id : sites) {
+    if (graph.nodes[id].op != "Conv") continue;
+    std::string result = graph.nodes[id].output;
+    if (const std::optional<NodeId> next = graph.sole_consumer(result)) {
+      const Node& reader = graph.nodes[*next];
+      if (reader.op == "Add" || reader.op == "Sum") continue;
+      if (reader.op == "Relu" || reader.op == "Clip") result = reader.output;
+    }
+    const std::vector<NodeId>& readers = graph[result].consumers;
+    const auto wants_floats = [&](NodeId reader) {
+      const Node& node = graph.nodes[reader];
+      const bool is_float_pool = node.op == "MaxPool" && readers.size() == 1 && !placement.contains({reader, 0});
+      return !node.owner.empty() || is_float_pool || (is_product(node) && !sites.contains(reader));
+    };
+    const bool is_in_head = std::ranges::none_of(readers, [&](NodeId reader) { return leads[reader]; });
+    if (graph[result].is_needed || is_in_head || std::ranges::any_of(readers, wants_floats)) continue;
+    for (const NodeId reader : readers) {
+      const std::vector<std::string>& inputs = graph.nodes[reader].inputs;
+      for (std::size_t position = 0; position < inputs.size(); ++position) {
+        if (inputs[position] == result) placement.try_emplace({reader, position}, result);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 Placement place(const Graph& graph, const Sites& sites) {
@@ -71,6 +114,7 @@ Placement place(const Graph& graph, const Sites& sites) {
   }
   place_residuals(graph, sites, placement);
   place_pools(graph, placement);
+  place_results(graph, sites, placement);
   return placement;
 }
 

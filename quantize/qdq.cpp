@@ -15,19 +15,52 @@ std::string add_pair(Editor& editor, const std::string& tensor, const Grid& grid
                      .outputs = {editor.fresh_name(tensor + "/dequantized")}});
 }
 
-/// A product's own bias, or the constant that is added to its result.
-std::vector<double> bias_of(const Graph& graph, const Node& node) {
+/// The input that holds a product's bias: its own, or the other operand of an Add after it. It may be left out.
+std::pair<NodeId, std::size_t> bias_input_of(const Graph& graph, NodeId id) {
+  const Node& node = graph.nodes[id];
   const std::optional<NodeId> next = graph.sole_consumer(node.output);
-  if (!node.input(2).empty() || !next || graph.nodes[*next].op != "Add") return graph[node.input(2)].values;
-  const Node& add = graph.nodes[*next];
-  return graph[add.input(add.input(0) == node.output ? 1 : 0)].values;
+  if (!node.input(2).empty() || !next || graph.nodes[*next].op != "Add") return {id, 2};
+  return {*next, graph.nodes[*next].input(0) == node.output ? 1 : 0};
+}
+
+const Tensor& bias_of(const Graph& graph, NodeId id) {
+  const auto [node, position] = bias_input_of(graph, id);
+  return graph[graph.nodes[node].input(position)];
+}
+
+/// ONNX Runtime makes a Gemm of a product of two matrices and its bias, and runs that in 8 bits only if the bias is
+/// int32. Such a bias is added here, behind a DequantizeLinear. Returns an empty name for any other.
+std::string add_integer_bias(Editor& editor, const Graph& graph, NodeId id, float activation_scale,
+                             std::span<const float> weight_scales) {
+  const Node& node = graph.nodes[id];
+  const Tensor& bias = bias_of(graph, id);
+  const bool is_gemm = node.op == "Gemm" || (node.op == "MatMul" && graph[node.input(0)].axes.size() == 2);
+  if (!is_gemm || !has_channel_weights(graph, node)) return "";
+  const std::int64_t channels = WeightAxes(node.op, node, *graph[node.input(1)].shape).outputs();
+  if (bias.shape != Extents{channels} || bias.values.empty()) return "";
+
+  std::vector<float> scales(weight_scales.begin(), weight_scales.end());
+  for (float& scale : scales) scale *= activation_scale;
+  std::vector<std::int32_t> integers;
+  for (std::size_t c = 0; c < bias.values.size(); ++c) {
+    const double steps = std::nearbyint(bias.values[c] / scales[c % scales.size()]);
+    if (!(std::abs(steps) < 0x1p31)) return "";  // a mask
+    integers.push_back(static_cast<std::int32_t>(steps));
+  }
+  const std::string bytes(reinterpret_cast<const char*>(integers.data()), integers.size() * sizeof(std::int32_t));
+  const Extents scales_shape = scales.size() == 1 ? Extents{} : Extents{channels};
+  return editor.add(
+      {"DequantizeLinear",
+       {editor.constant({Element::s32, {channels}, bytes}), editor.constant(array_of(scales_shape, scales))},
+       {{"axis", std::int64_t{0}}}});
 }
 
 /// ONNX Runtime turns a bias into int32, in units of the two scales' product. These are the weights' least scales with
 /// which it takes no more than half of that range.
-std::vector<float> scales_for_bias(const Graph& graph, const Node& node, const Grid& activation) {
+std::vector<float> scales_for_bias(const Graph& graph, NodeId id, const Grid& activation) {
+  const Node& node = graph.nodes[id];
   if (node.op == "ConvTranspose" || !has_channel_weights(graph, node)) return {};
-  std::vector<double> bias = bias_of(graph, node);
+  std::vector<double> bias = bias_of(graph, id).values;
   const auto channels = static_cast<std::size_t>(WeightAxes(node.op, node, *graph[node.input(1)].shape).outputs());
   if (bias.size() == 1) bias.resize(channels, bias.front());
   if (bias.size() != channels) return {};
@@ -47,17 +80,26 @@ Skeleton write_static(const Model& model, const Graph& graph, const Sites& sites
   const Placement placement = place(graph, sites);
   Editor editor(model.skeleton);
   std::map<std::tuple<std::string, float, int>, std::string> pairs;
+  std::map<NodeId, std::pair<std::size_t, std::string>> biases;  // by the node that reads each, with its position
   for (NodeId id = 0; id < editor.node_count(); ++id) {
     Draft draft = editor.draft_of(id);
     for (auto edge = placement.lower_bound({id, 0}); edge != placement.end() && edge->first.first == id; ++edge) {
+      if (!ranges.contains(edge->second)) continue;
       std::string& input = draft.inputs[edge->first.second];
       const Grid& grid = ranges.at(edge->second).grid;
       std::string& pair = pairs[{input, grid.scale, grid.zero}];
       if (pair.empty()) pair = add_pair(editor, input, grid);
       input = pair;
     }
-    if (const Node& node = graph.nodes[id]; sites.contains(id) && has_weights(graph, node))
-      draft.inputs[1] = weights.dequantized(editor, node, scales_for_bias(graph, node, ranges.at(node.input(0)).grid));
+    if (const Node& node = graph.nodes[id]; sites.contains(id) && has_weights(graph, node)) {
+      const Grid& grid = ranges.at(node.input(0)).grid;
+      const auto [tensor, scales] = weights.dequantized(editor, node, scales_for_bias(graph, id, grid));
+      draft.inputs[1] = tensor;
+      const auto [reader, position] = bias_input_of(graph, id);
+      if (const std::string bias = add_integer_bias(editor, graph, id, grid.scale, scales); !bias.empty())
+        biases[reader] = {position, bias};
+    }
+    if (biases.contains(id)) draft.inputs[biases[id].first] = biases[id].second;
     editor.add(draft);
   }
   editor.prune();

@@ -40,7 +40,8 @@ const WeightStore::Stored& WeightStore::matrix(Editor& editor, const std::string
   });
 }
 
-std::string WeightStore::dequantized(Editor& editor, const Node& node, const std::vector<float>& least_scales) {
+WeightStore::Dequantized WeightStore::dequantized(Editor& editor, const Node& node,
+                                                  const std::vector<float>& least_scales) {
   const std::string name = node.input(1);
   const Array& weights = model_.weights.at(name);
   const bool is_stack = !is_convolution(node) && weights.shape.size() > 2;
@@ -59,7 +60,7 @@ std::string WeightStore::dequantized(Editor& editor, const Node& node, const std
   const Array zero{Element::s8, stored->scales.shape, std::string(elements_of(stored->scales.shape), '\0')};
   Draft draft{"DequantizeLinear", {stored->integers, editor.constant(stored->scales), editor.constant(zero)}};
   if (!stored->scales.shape.empty()) draft.attributes["axis"] = axes.scale_axis();
-  return editor.add(draft);
+  return {editor.add(draft), floats(stored->scales)};
 }
 
 }  // namespace qtune::quantize

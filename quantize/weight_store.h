@@ -22,8 +22,13 @@ class WeightStore {
   /// As [K][N], or a stack of those, for MatMulInteger.
   const Stored& matrix(Editor& editor, const std::string& weights, bool transpose);
 
+  struct Dequantized {
+    std::string tensor;
+    std::span<const float> scales;
+  };
+
   /// Adds the node's weights, as they lie, behind a DequantizeLinear. No channel's scale is below its `least_scales`.
-  std::string dequantized(Editor& editor, const Node& node, const std::vector<float>& least_scales = {});
+  Dequantized dequantized(Editor& editor, const Node& node, const std::vector<float>& least_scales = {});
 
  private:
   /// What tells apart the forms in which one weight is stored.

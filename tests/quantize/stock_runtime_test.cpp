@@ -79,6 +79,18 @@ TEST_F(StockRuntime, ABiasFitsIn32BitsBesideTinyWeights) {
   EXPECT_LT(stock_error_on({{"x", normal({2, 4, 2, 2}, 0)}}), 0.03);
 }
 
+TEST_F(StockRuntime, EachProductIsInTheFormThatItRunsIn8Bits) {
+  write("float.onnx", "(float[n, 4, 6, 6] x) => (y)",
+        "float[4, 4, 1, 1] w, float[4, 4, 1, 1] v, float[4] b, float[4, 4] u",
+        R"(c = Conv(x, w, b)  gate = Sigmoid(c)  h = Mul(c, gate)  d = Conv(h, v, b)  r = Relu(d)
+           p = GlobalAveragePool(r)  f = Flatten(p)  m = MatMul(f, u)  y = Add(m, b))");
+  write_samples(8, [](int i) { return normal({8, 4, 6, 6}, i); });
+  quantize({"--data", "data", "--max-error", "1"});
+  EXPECT_THAT(forms(), UnorderedElementsAre("conv2d u8,epilogue=bias_f32", "conv2d u8,epilogue=bias_f32+clamp",
+                                            "dense f32,epilogue=bias_i32"));
+  EXPECT_LT(stock_error_on({{"x", normal({8, 4, 6, 6}, 0)}}), 0.03);
+}
+
 TEST_F(StockRuntime, AStackOfMatricesIsAWeight) {
   write("float.onnx", "(float[n, 3, 5, 16] x) => (y)", "float[3, 16, 8] w", "y = MatMul(x, w)");
   write_samples(8, [](int i) { return normal({2, 3, 5, 16}, i); });
