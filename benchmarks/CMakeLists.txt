@@ -2,8 +2,8 @@ find_package(benchmark CONFIG REQUIRED)
 find_package(dnnl CONFIG REQUIRED)
 find_package(OpenMP REQUIRED)
 
-add_library(qtune_suite STATIC peer.cpp report.cpp suite.cpp)
-target_link_libraries(qtune_suite PUBLIC qtune_measure PRIVATE benchmark::benchmark CLI11::CLI11)
+add_library(qtune_suite STATIC child.cpp peer.cpp referee.cpp report.cpp suite.cpp turns.cpp)
+target_link_libraries(qtune_suite PUBLIC qtune_measure nlohmann_json::nlohmann_json PRIVATE benchmark::benchmark CLI11::CLI11)
 
 add_executable(bench_cpu cpu/main.cpp cpu/onednn.cpp cpu/onnxruntime.cpp cpu/peak.cpp)
 target_link_libraries(bench_cpu PRIVATE qtune_suite qtune_text_model DNNL::dnnl onnxruntime::onnxruntime OpenMP::OpenMP_CXX)

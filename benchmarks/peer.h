@@ -11,16 +11,24 @@
 namespace qtune::bench {
 
 struct Contestant {
-  Stopwatch total_us;  // of one inference on each copy of the weights
-  double wrong_share;  // of its outputs
+  std::function<void()> work;  // launches one inference on each copy of the weights
+  double wrong_share;          // of its outputs
 };
 
 struct Peer {
-  std::string name;
+  std::string column;  // of the table; peers that share one are represented by the best of them at each task
   std::string version;
 
   /// Gives nothing for a workload that the library cannot compute.
   std::function<std::optional<Contestant>(const Problem& problem, int copies)> enter;
+};
+
+/// A library, before it is loaded.
+struct PeerSource {
+  std::string library;
+
+  /// Gives nothing for a device that the peer does not suit. `folders` is what --cuda-libraries named, or empty.
+  std::function<std::optional<Peer>(Backend& backend, const std::string& folders)> open;
 };
 
 /// The same numbers with other 8-bit types: each operand that changes type moves by 128 with its zero point. Float

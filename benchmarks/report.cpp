@@ -83,8 +83,10 @@ std::string report(const std::map<std::string, TaskList>& models, const Results&
       all_macs += total_macs(task);
     }
     if (rows.empty()) continue;
+    std::string name = model;
+    if (rows.size() < list.tasks().size()) name += text::format(" ({} of {} tasks)", rows.size(), list.tasks().size());
     table +=
-        text::format("| {} | {:.2f} | {} | {:.2f} | {} |", model, ours_us / 1000,
+        text::format("| {} | {:.2f} | {} | {:.2f} | {} |", name, ours_us / 1000,
                      peak_macs_per_us ? text::format("{:.0f}%", 100 * all_macs / ours_us / *peak_macs_per_us) : "-",
                      untuned_us / ours_us, worst_task(rows, ours_us));
     for (const std::string& peer : peers) table += " " + against(rows, peer) + " |";

@@ -11,6 +11,7 @@ namespace qtune::bench {
 
 inline constexpr const char* kOurs = "qtune";
 inline constexpr const char* kUntuned = "default";  // absent where it is the best
+inline constexpr const char* kRival = "rival";
 
 struct Result {
   double time_us;
@@ -20,7 +21,7 @@ struct Result {
 /// By the task's key, then by contestant.
 using Results = std::map<std::string, std::map<std::string, Result>>;
 
-/// In Markdown. Tasks without results are left out.
+/// In Markdown. Tasks without results are left out, and their model's row says so.
 std::string report(const std::map<std::string, TaskList>& models, const Results& results,
                    std::optional<double> peak_macs_per_us);
 

@@ -129,10 +129,10 @@ std::optional<Neighbour> nearest(const History& history, const Workload& workloa
   for (int tried = 0; tried < kMostTried;) {
     std::optional<Neighbour> near = neighbourhood.next();
     if (!near) break;
-    std::optional<Measurement> best = best_of_leaders(history, near->workload, near->device, compiler);
+    const std::optional<Measurement> best = best_of_leaders(history, near->workload, near->device, compiler);
     if (!best) continue;
     ++tried;
-    near->schedule = std::move(best->schedule);
+    near->schedule = near->device == device ? best->schedule : for_other_device(best->schedule);
     const auto failed_here = [&](const Measurement& row) { return !row.ok() && row.schedule == near->schedule; };
     if (!why_invalid(workload, device, near->schedule) && std::ranges::none_of(own, failed_here)) return near;
   }

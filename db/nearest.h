@@ -22,7 +22,8 @@ struct Neighbour {
   Schedule schedule;
 };
 
-/// The closest whose best is valid for `workload` on `device`, and is not among their `own` failures.
+/// The closest whose best is valid for `workload` on `device`, and is not among their `own` failures. Another
+/// device's best is lent in the form that `for_other_device` gives it.
 std::optional<Neighbour> nearest(const History& history, const Workload& workload, const Device& device,
                                  const std::optional<std::string>& compiler, const std::vector<Measurement>& own);
 

@@ -3,6 +3,7 @@
 
 #include "deploy/boundary.h"
 #include "deploy/device.h"
+#include "deploy/kept_binary.h"
 #include "deploy/plan.h"
 #include "runtime/cpu/cpu_program.h"
 #include "runtime/cpu/host_device.h"
@@ -26,8 +27,10 @@ Binary binary_of(const qtune_plan& plan, const qtune_binary* kept) {
     throw std::invalid_argument(text::format("the binary is of program {}, and the plan of {}; compile it again",
                                              binary.program_id, plan.info.program_id));
   }
-  return {.code = std::string(static_cast<const char*>(required(binary.code, "the binary's code")), binary.code_bytes),
-          .ptx = binary.ptx != nullptr ? binary.ptx : ""};
+  Binary copy{.code = {static_cast<const char*>(required(binary.code, "the binary's code")), binary.code_bytes},
+              .ptx = binary.ptx != nullptr ? binary.ptx : ""};
+  if (kept != nullptr) check_kept_binary(copy);
+  return copy;
 }
 
 void run_range(void* work, std::int64_t begin, std::int64_t end) {

@@ -2,38 +2,18 @@
 
 #include <cstring>
 #include <memory>
-#include <sstream>
 
 #include "deploy/boundary.h"
 #include "deploy/device.h"
+#include "deploy/kept_binary.h"
 #include "runtime/compile_cache.h"
 #include "runtime/hash.h"
 #include "tasks/key.h"
 #include "templates/registry.h"
 #include "text/format.h"
-#include "text/parse.h"
 
 using namespace qtune;
 using namespace qtune::deploy;
-
-namespace {
-
-/// The inverse of to_string.
-Schedule parse_schedule(const std::string& text) {
-  Schedule schedule;
-  std::istringstream words(text);
-  words >> schedule.template_name;
-  for (std::string word; words >> word;) {
-    const std::size_t equals = word.find('=');
-    const auto value = text::parse_integer<int>(std::string_view(word).substr(equals + 1));
-    if (equals == std::string::npos || !value || !schedule.config.emplace(word.substr(0, equals), *value).second) {
-      throw std::invalid_argument(text::format("the schedule has '{}'; give each knob once, as name=number", word));
-    }
-  }
-  return schedule;
-}
-
-}  // namespace
 
 std::string deploy::program_id_of(const Plan& plan, const Device& device) {
   return hash_of({hash_of(plan.program), compile_options(device)});
@@ -66,6 +46,7 @@ const qtune_binary& qtune_plan::compiled() const {
   if (!binary_) {
     binary_ =
         with_cache(open_compiler(binding.device), cache_settings_from_environment())->compile(binding.plan.program);
+    binary_->code = sealed_code(*binary_);
     binary_view_ = {sizeof binary_view_, info.program_id, binary_->code.data(), binary_->code.size(),
                     binary_->ptx.empty() ? nullptr : binary_->ptx.c_str()};
   }

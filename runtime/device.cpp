@@ -15,11 +15,13 @@ namespace {
 constexpr std::array<std::string_view, 6> kIsaNames{"portable", "avx2", "avx_vnni", "avx512", "avx512_vnni", "amx"};
 
 // Each is what such a card reports of itself, so that a machine with no GPU finds the card's records.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kPresets{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kPresets{{
     {"t4", "Tesla T4/sm_75/40sm"},
     {"a100", "NVIDIA A100-SXM4-40GB/sm_80/108sm"},
+    {"a10g", "NVIDIA A10G/sm_86/80sm"},
     {"l4", "NVIDIA L4/sm_89/58sm"},
     {"h100", "NVIDIA H100 80GB HBM3/sm_90/132sm"},
+    {"h200", "NVIDIA H200/sm_90/132sm"},
 }};
 
 std::optional<int> number_between(std::string_view prefix, std::string_view text, std::string_view suffix) {
@@ -83,9 +85,11 @@ Device parse_device(std::string_view name) {
   if (const auto count = number_between("", units, "t")) {
     return {.target = Target::cpu, .model = std::string(model), .isa = parse_isa(architecture), .units = *count};
   }
-  throw std::invalid_argument(text::format(
-      "there is no device '{}'; use cpu, t4, a100, l4, h100, or the name that tune run printed, such as '{}'", name,
-      kPresets[0].second));
+  std::string presets;
+  for (const auto& [preset, full_name] : kPresets) presets.append(preset).append(", ");
+  throw std::invalid_argument(
+      text::format("there is no device '{}'; use cpu, {}or the name that tune run printed, such as '{}'", name, presets,
+                   kPresets[0].second));
 }
 
 }  // namespace qtune

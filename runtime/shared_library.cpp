@@ -1,9 +1,8 @@
 #include "runtime/shared_library.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
-#include <cstdlib>
-#include <filesystem>
 #include <stdexcept>
 
 namespace qtune {
@@ -24,15 +23,10 @@ void* SharedLibrary::symbol(const char* name) const {
   return address;
 }
 
-std::vector<std::string> toolkit_library_names(const std::string& stem) {
-  const char* const home = std::getenv("CUDA_HOME");
-  const std::filesystem::path toolkit = home != nullptr ? home : "/usr/local/cuda";
-  std::vector<std::string> names;
-  for (const std::filesystem::path& folder : {std::filesystem::path(), toolkit / "lib64", toolkit / "lib"}) {
-    // 12 comes first because its code runs on older drivers.
-    for (const char* version : {".so.12", ".so.13"}) names.push_back(folder / (stem + version));
-  }
-  return names;
+std::filesystem::path SharedLibrary::folder() const {
+  link_map* library = nullptr;
+  if (dlinfo(handle_.get(), RTLD_DI_LINKMAP, static_cast<void*>(&library)) != 0) throw std::runtime_error(dlerror());
+  return std::filesystem::path(library->l_name).parent_path();
 }
 
 }  // namespace qtune

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
@@ -20,14 +21,14 @@ class SharedLibrary {
     return reinterpret_cast<Function*>(symbol(name));
   }
 
+  /// Where the loader found it.
+  std::filesystem::path folder() const;
+
  private:
   void* symbol(const char* name) const;
 
   std::unique_ptr<void, int (*)(void*)> handle_;
 };
-
-/// Where to look for a library of the CUDA Toolkit: the loader's own path first, then the usual installations.
-std::vector<std::string> toolkit_library_names(const std::string& stem);
 
 }  // namespace qtune
 

@@ -79,6 +79,12 @@ Rejection why_invalid(const Workload& workload, const Device& device, const Sche
   return cuda::is_earlier_config(space, schedule.config) ? std::nullopt : space.why_invalid(schedule.config);
 }
 
+Schedule for_other_device(Schedule schedule) {
+  const Template* const named = find_template(schedule.template_name);
+  if (named != nullptr && named->for_other_device) schedule.config = named->for_other_device(schedule.config);
+  return schedule;
+}
+
 Plan make_plan(const Workload& workload, const Device& device, const Schedule& schedule) {
   if (const Rejection reason = why_invalid(workload, device, schedule)) {
     throw std::invalid_argument(to_string(schedule) + " is invalid: " + *reason);

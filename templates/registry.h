@@ -23,6 +23,9 @@ Schedule default_schedule(const Workload& workload, const Device& device);
 /// Takes any schedule at all, such as one that was read from a history.
 Rejection why_invalid(const Workload& workload, const Device& device, const Schedule& schedule);
 
+/// What a schedule that was tuned on one device becomes on another. Takes any schedule at all.
+Schedule for_other_device(Schedule schedule);
+
 /// The only way to a kernel, so that what is tuned is what runs. Throws std::invalid_argument for an invalid schedule.
 Plan make_plan(const Workload& workload, const Device& device, const Schedule& schedule);
 

@@ -28,6 +28,9 @@ struct Template {
 
   /// Figures that follow from a config and bear on its speed, for a cost model: the same ones for every workload.
   std::function<std::vector<double>(const Workload&, const Device&, const Config&)> features;
+
+  /// The form of a config for a device on which it was never checked. Left empty, that is the config itself.
+  std::function<Config(Config)> for_other_device;
 };
 
 /// As in "dense_mma" and "conv2d_nhwc_mma".
@@ -51,5 +54,8 @@ struct Schedule {
 inline std::string to_string(const Schedule& schedule) {
   return schedule.template_name + " " + to_string(schedule.config);
 }
+
+/// The inverse of to_string. Throws std::invalid_argument.
+Schedule parse_schedule(const std::string& text);
 
 }  // namespace qtune

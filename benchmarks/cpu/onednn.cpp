@@ -168,14 +168,14 @@ class Product {
 Peer onednn(Backend& backend) {
   dnnl::set_max_cpu_isa(cap_of(backend.device().isa));
   omp_set_num_threads(backend.device().units);
-  const auto enter = [&backend](const Problem& task, int copies) -> std::optional<Contestant> {
+  const auto enter = [](const Problem& task, int copies) -> std::optional<Contestant> {
     if (!is_plain(task.workload)) return std::nullopt;
     const Problem problem = recast(task, Type::u8, Type::s8, Type::u8, WeightLayout::kn);
     const ZeroPoint most = op_of(task.workload) == Op::conv2d ? ZeroPoint::none : ZeroPoint::tensor;
     if (problem.workload.w_zero > most) return std::nullopt;
     const auto product = std::make_shared<Product>(problem, copies);
     product->run();
-    return Contestant{backend.stopwatch([] {}, [product] { product->run(); }), wrong_share(problem, product->output())};
+    return Contestant{[product] { product->run(); }, wrong_share(problem, product->output())};
   };
   const dnnl::version_t& version = *dnnl::version();
   return {"onednn", text::format("{}.{}.{}", version.major, version.minor, version.patch), enter};

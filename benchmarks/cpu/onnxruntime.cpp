@@ -165,7 +165,7 @@ Peer onnxruntime(Backend& backend, Type weights) {
     const Problem problem = recast(task, Type::u8, weights, Type::u8, WeightLayout::kn);
     const auto model = std::make_shared<Model>(problem, copies, backend.device().units);
     model->run();
-    return Contestant{backend.stopwatch([] {}, [model] { model->run(); }), wrong_share(problem, model->output())};
+    return Contestant{[model] { model->run(); }, wrong_share(problem, model->output())};
   };
   return {text::format("ort_u8{}", name_of(weights)), Ort::GetVersionString(), enter};
 }

@@ -13,8 +13,11 @@ add_library(qtune_cutlass STATIC cutlass_kernel.cpp)
 target_include_directories(qtune_cutlass SYSTEM PRIVATE ${QTUNE_CUTLASS_INCLUDE_DIR})
 target_link_libraries(qtune_cutlass PUBLIC qtune_measure qtune_cuda_headers)
 
-add_executable(bench_cuda contest.cpp cutlass.cpp main.cpp)
-target_link_libraries(bench_cuda PRIVATE qtune_suite qtune_cutlass)
+add_library(qtune_contest STATIC contest.cpp cutlass.cpp)
+target_link_libraries(qtune_contest PUBLIC qtune_suite qtune_cutlass)
+
+add_executable(bench_cuda main.cpp)
+target_link_libraries(bench_cuda PRIVATE qtune_contest)
 
 # cuBLASLt and cuDNN are opened at run time, so each is built in if its header is found.
 foreach(header cublasLt cudnn)

@@ -1,9 +1,12 @@
 #include "benchmarks/cuda/contest.h"
 
 #include <algorithm>
-#include <sstream>
+#include <exception>
 
+#include "runtime/cuda/libraries.h"
 #include "tasks/reference.h"
+#include "text/format.h"
+#include "tuner/measure/rig.h"
 #include "tuner/measure/timing.h"
 
 namespace qtune::bench {
@@ -23,13 +26,8 @@ Problem bare_problem(const Workload& task) {
   return {workload, std::move(operands), std::move(expected)};
 }
 
-struct Entrant {
-  Candidate candidate;
-  double wrong_share;
-};
-
 /// Runs it once, outside any graph, over an output in which no other candidate's result can stand in for its own.
-std::optional<Entrant> try_out(Backend& backend, const Problem& bare, Candidate candidate) {
+std::optional<Contestant> try_out(Backend& backend, const Problem& bare, const Candidate& candidate) {
   const int size = bytes_of(bare.workload.out);
   const Image& layout = candidate.out_layout;
   const std::int64_t channels = output_image(bare.workload).channels;
@@ -39,57 +37,54 @@ std::optional<Entrant> try_out(Backend& backend, const Problem& bare, Candidate 
   backend.download(out, candidate.out.get());
   const double share =
       wrong_share(bare, relayout(out, layout, {channels, layout.height, layout.width, channels}, size));
-  return Entrant{std::move(candidate), share};
+  const auto work = [candidate] {
+    for (const Memory& weights : candidate.weights) {
+      if (!candidate.launch(weights)) throw std::runtime_error("it refuses to run in a CUDA graph");
+    }
+  };
+  return Contestant{work, share};
 }
 
-std::optional<Contestant> race(Backend& backend, std::vector<Entrant> entrants) {
-  const auto is_wrong = [](const Entrant& entrant) { return entrant.wrong_share > 0; };
+/// With cold weights, as the winner is timed afterwards. One that no graph can capture drops out.
+std::optional<Contestant> race(Backend& backend, std::vector<Contestant> entrants, std::int64_t weight_bytes) {
+  const auto is_wrong = [](const Contestant& entrant) { return entrant.wrong_share > 0; };
   if (!std::ranges::all_of(entrants, is_wrong)) std::erase_if(entrants, is_wrong);
   if (entrants.empty()) return std::nullopt;
+
+  const std::function<void()> evict = cache_evictor(backend, weight_bytes);
+  std::vector<Contestant> starters;
   std::vector<Stopwatch> stopwatches;
-  stopwatches.reserve(entrants.size());
-  for (const Entrant& entrant : entrants) {
-    const auto work = [&] {
-      for (const Memory& weights : entrant.candidate.weights) {
-        if (!entrant.candidate.launch(weights)) throw std::runtime_error("a peer refuses to run in a CUDA graph");
-      }
-    };
-    stopwatches.push_back(backend.stopwatch([] {}, work));
+  std::exception_ptr refusal;
+  for (const Contestant& entrant : entrants) {
+    try {
+      stopwatches.push_back(backend.stopwatch(evict, entrant.work));
+      starters.push_back(entrant);
+    } catch (const std::runtime_error&) {
+      refusal = std::current_exception();
+    }
   }
+  if (starters.empty()) std::rethrow_exception(refusal);
   const std::vector<Timing> timings = time_interleaved(stopwatches, kFinalEffort);
-  const auto best = std::ranges::min_element(timings, {}, &Timing::median_us) - timings.begin();
-  // The graph holds bare addresses, so the stopwatch keeps their owner alive.
-  return Contestant{[owner = entrants[best], stopwatch = stopwatches[best]] { return stopwatch(); },
-                    entrants[best].wrong_share};
+  return starters[std::ranges::min_element(timings, {}, &Timing::median_us) - timings.begin()];
 }
 
 }  // namespace
 
-Peer best_of(const std::string& name, CudaBackend& backend, std::vector<Library> libraries) {
-  std::string versions;
-  for (const Library& library : libraries) versions += (versions.empty() ? "" : ", ") + library.version;
-  return {name, versions, [&backend, libraries = std::move(libraries)](const Problem& task, int copies) {
+Peer best_of(const std::string& column, Backend& backend, const Library& library) {
+  return {column, library.version, [&backend, library](const Problem& task, int copies) {
             const Problem bare = bare_problem(task.workload);
-            std::vector<Entrant> entrants;
-            for (const Library& library : libraries) {
-              for (Candidate& candidate : library.candidates(bare, copies)) {
-                if (auto entrant = try_out(backend, bare, std::move(candidate)))
-                  entrants.push_back(std::move(*entrant));
-              }
+            std::vector<Contestant> entrants;
+            for (const Candidate& candidate : library.candidates(bare, copies)) {
+              if (auto entrant = try_out(backend, bare, candidate)) entrants.push_back(std::move(*entrant));
             }
-            return race(backend, std::move(entrants));
+            return race(backend, std::move(entrants), copies * std::ssize(bare.operands.w));
           }};
 }
 
-SharedLibrary open_library(const std::string& folders, const std::vector<std::string>& files,
-                           const std::vector<std::string>& fallbacks) {
-  std::vector<std::string> names;
-  std::istringstream list(folders);
-  for (std::string folder; std::getline(list, folder, ':');) {
-    for (const std::string& file : files) names.push_back(std::string(folder).append("/").append(file));
-  }
-  names.insert(names.end(), fallbacks.begin(), fallbacks.end());
-  return {names, SharedLibrary::Lifetime::process};
+SharedLibrary open_library(const std::vector<std::string>& files, const std::string& folders) try {
+  return open_cuda_library(files, folders);
+} catch (const std::runtime_error& error) {
+  throw std::runtime_error(text::format("{}; give --cuda-libraries its folder", error.what()));
 }
 
 float scale_of(const Problem& bare) {

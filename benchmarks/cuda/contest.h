@@ -28,17 +28,16 @@ struct Library {
   std::function<std::vector<Candidate>(const Problem& bare, int copies)> candidates;
 };
 
-/// For each task, the fastest of these libraries' candidates that are right, or if none is, of all.
-Peer best_of(const std::string& name, CudaBackend& backend, std::vector<Library> libraries);
+/// For each task, the fastest of the library's candidates that are right, or if none is, of all.
+Peer best_of(const std::string& column, Backend& backend, const Library& library);
 
 /// Each throws std::runtime_error if it does not load. `folders` are separated by colons, and may be none.
 Library cublaslt(CudaBackend& backend, const std::string& folders);
 Library cudnn(CudaBackend& backend, const std::string& folders);
 Library cutlass(CudaBackend& backend);
 
-/// One of `files` in one of `folders`, or else one of `fallbacks`.
-SharedLibrary open_library(const std::string& folders, const std::vector<std::string>& files,
-                           const std::vector<std::string>& fallbacks);
+/// open_cuda_library, with the remedy in its error.
+SharedLibrary open_library(const std::vector<std::string>& files, const std::string& folders);
 
 /// Of a bare problem.
 float scale_of(const Problem& bare);

@@ -173,8 +173,7 @@ class Matmul {
 }  // namespace
 
 Library cublaslt(CudaBackend& backend, const std::string& folders) {
-  const auto api = std::make_shared<const Api>(
-      Api{open_library(folders, {"libcublasLt.so.12", "libcublasLt.so.13"}, toolkit_library_names("libcublasLt"))});
+  const auto api = std::make_shared<const Api>(Api{open_library({"libcublasLt.so.12", "libcublasLt.so.13"}, folders)});
   return {text::format("cuBLASLt {}", api->cublasLtGetVersion()), [api, &backend](const Problem& bare, int copies) {
             std::vector<Candidate> candidates;
             if (!is_plain_product(bare.workload)) return candidates;

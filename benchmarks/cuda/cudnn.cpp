@@ -156,8 +156,7 @@ bool takes(const Workload& workload) {
 }  // namespace
 
 Library cudnn(CudaBackend& backend, const std::string& folders) {
-  const std::vector<std::string> files{"libcudnn.so.9", "libcudnn.so.8"};
-  const auto api = std::make_shared<const Api>(Api{open_library(folders, files, files)});
+  const auto api = std::make_shared<const Api>(Api{open_library({"libcudnn.so.9", "libcudnn.so.8"}, folders)});
   if (api->cudnnSetStream(api->handle.get(), static_cast<cudaStream_t>(backend.stream())) != CUDNN_STATUS_SUCCESS) {
     throw std::runtime_error("cuDNN refuses the stream");
   }

@@ -6,7 +6,7 @@
 #include "benchmarks/cuda/contest.h"
 #include "benchmarks/cuda/cutlass_kernel.h"
 #include "benchmarks/cuda/cutlass_task.h"
-#include "runtime/cuda/driver.h"
+#include "runtime/cuda/cuda_program.h"
 #include "runtime/cuda/limits.h"
 
 namespace qtune::bench {
@@ -37,14 +37,9 @@ CutlassTask task_of(const Problem& bare) {
 class Kernel {
  public:
   Kernel(std::shared_ptr<const Driver> cuda, CudaBackend& backend, const Binary& binary)
-      : driver_(std::move(cuda)), backend_(backend) {
-    CUmodule module = nullptr;
-    CUresult result = driver_->cuModuleLoadData(&module, binary.code.data());
-    if (result == CUDA_ERROR_NO_BINARY_FOR_GPU) result = driver_->cuModuleLoadData(&module, binary.ptx.c_str());
-    driver_->check(result, "load CUTLASS's kernel");
-    module_ = {module, driver_->cuModuleUnload};
-    driver_->check(driver_->cuModuleGetFunction(&prepare_, module, "prepare"), "find CUTLASS's kernel");
-    driver_->check(driver_->cuModuleGetFunction(&run_, module, "run"), "find CUTLASS's kernel");
+      : driver_(std::move(cuda)), backend_(backend), module_(load_module(*driver_, binary)) {
+    driver_->check(driver_->cuModuleGetFunction(&prepare_, module_.get(), "prepare"), "find CUTLASS's kernel");
+    driver_->check(driver_->cuModuleGetFunction(&run_, module_.get(), "run"), "find CUTLASS's kernel");
   }
 
   /// Nothing if the card lacks the shared memory.
@@ -99,7 +94,8 @@ std::vector<Candidate> candidates_of(const std::shared_ptr<const Driver>& driver
   const int sm = backend.device().sm;
   std::vector<std::pair<CutlassTile, std::future<Binary>>> compilations;
   for (const CutlassTile& tile : cutlass_tiles(sm)) {
-    compilations.emplace_back(tile, std::async(std::launch::async, compile_cutlass, workload, tile, sm));
+    compilations.emplace_back(tile,
+                              std::async(std::launch::async, compile_cutlass, workload, tile, sm, NvrtcSettings()));
   }
   std::vector<Candidate> candidates;
   for (auto& [tile, binary] : compilations) {

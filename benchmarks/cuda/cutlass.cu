@@ -5,6 +5,12 @@
 // the host hands those bytes to `run`, which is then the same code as cutlass::Kernel.
 #define NDEBUG
 #include <cutlass/cutlass.h>
+
+// Under NVRTC 13, CUTLASS seeks libcu++ in `cccl/`, where CUDA 13 keeps it. The headers beside this file are CUDA 12's,
+// whichever NVRTC the machine has.
+#undef CUDA_STD_HEADER
+#define CUDA_STD_HEADER(header) <cuda/std/header>
+
 #include <cutlass/epilogue/thread/linear_combination_clamp.h>
 #include <cutlass/gemm/threadblock/threadblock_swizzle.h>
 #if CONVOLUTION

@@ -1,14 +1,12 @@
 #include "benchmarks/cuda/cutlass_kernel.h"
 
 #include <cutlass/version.h>
-#include <nvrtc.h>
 
 #include <array>
 #include <filesystem>
 
 #include "runtime/compile_cache.h"
 #include "runtime/files.h"
-#include "runtime/shared_library.h"
 #include "text/format.h"
 
 namespace qtune::bench {
@@ -37,45 +35,6 @@ std::filesystem::path headers() {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "peer_headers";
 }
 
-/// qtune's own NVRTC has no include path, and takes no function for the device unless it says so.
-struct CutlassCompiler final : Compiler {
-  explicit CutlassCompiler(int architecture) : sm(architecture) {}
-
-  std::string identity() const override { return open_nvrtc(sm)->identity() + ", CUTLASS " + cutlass_version(); }
-  std::string options() const override { return text::format("--gpu-architecture=sm_{}", sm); }
-
-  Binary compile(const Program& program) const override {
-    const std::array flags{options(), "-I" + headers().string(), "-I" + (headers() / "toolkit").string()};
-    const std::array arguments{flags[0].c_str(), flags[1].c_str(), flags[2].c_str(), "--std=c++17", "-default-device"};
-    nvrtcProgram handle = nullptr;
-    nvrtcCreateProgram(&handle, program.source.c_str(), "cutlass.cu", 0, nullptr, nullptr);
-    const std::unique_ptr<nvrtcProgram, decltype(nvrtcDestroyProgram)> owner(&handle, nvrtcDestroyProgram);
-    const auto fetch = [&](auto get_size, auto get) {
-      std::size_t size = 0;
-      get_size(handle, &size);
-      std::string content(size, '\0');
-      get(handle, content.data());
-      return content;
-    };
-    if (nvrtcCompileProgram(handle, arguments.size(), arguments.data()) != NVRTC_SUCCESS) {
-      throw CompileError(fetch(nvrtcGetProgramLogSize, nvrtcGetProgramLog));
-    }
-    return {fetch(nvrtcGetCUBINSize, nvrtcGetCUBIN), fetch(nvrtcGetPTXSize, nvrtcGetPTX)};
-  }
-
-  SharedLibrary library{toolkit_library_names("libnvrtc"), SharedLibrary::Lifetime::process};
-  QTUNE_IMPORT(nvrtcCompileProgram);
-  QTUNE_IMPORT(nvrtcCreateProgram);
-  QTUNE_IMPORT(nvrtcDestroyProgram);
-  QTUNE_IMPORT(nvrtcGetCUBIN);
-  QTUNE_IMPORT(nvrtcGetCUBINSize);
-  QTUNE_IMPORT(nvrtcGetPTX);
-  QTUNE_IMPORT(nvrtcGetPTXSize);
-  QTUNE_IMPORT(nvrtcGetProgramLog);
-  QTUNE_IMPORT(nvrtcGetProgramLogSize);
-  int sm;
-};
-
 }  // namespace
 
 std::span<const CutlassTile> cutlass_tiles(int sm) { return sm < 80 ? kTuringTiles : kAmpereTiles; }
@@ -93,16 +52,19 @@ bool is_plain_product(const Workload& workload) {
          (!conv->transposed && conv->groups == 1 && conv->y == Axis{conv->y.size} && conv->x == Axis{conv->x.size});
 }
 
-Binary compile_cutlass(const Workload& workload, const CutlassTile& tile, int sm) {
+Binary compile_cutlass(const Workload& workload, const CutlassTile& tile, int sm, NvrtcSettings nvrtc) {
   const std::string kernel = read_file(headers() / "cutlass.cu");
   if (kernel.empty())
     throw std::runtime_error(text::format("{} is missing; build or unpack again", headers().string()));
+  // The cache knows nothing of the headers but their folder, so the source names their version.
   const std::string source = text::format(
-      "#define CONVOLUTION {:d}\n#define BATCHED {:d}\n#define OUT {}\n#define TILE {}, {}, {}\n"
+      "// CUTLASS {}\n#define CONVOLUTION {:d}\n#define BATCHED {:d}\n#define OUT {}\n#define TILE {}, {}, {}\n"
       "#define WARP {}, {}\n#define STAGES {}\n{}",
-      !is_plain_product(workload), op_of(workload) == Op::batch_matmul, is_8bit(workload.out) ? "int8_t" : "int32_t",
-      tile.m, tile.n, tile.k, tile.warp_m, tile.warp_n, tile.stages, kernel);
-  return with_cache(std::make_unique<CutlassCompiler>(sm), cache_settings_from_environment())->compile({source});
+      cutlass_version(), !is_plain_product(workload), op_of(workload) == Op::batch_matmul,
+      is_8bit(workload.out) ? "int8_t" : "int32_t", tile.m, tile.n, tile.k, tile.warp_m, tile.warp_n, tile.stages,
+      kernel);
+  nvrtc.flags = {"-I" + headers().string(), "-I" + (headers() / "toolkit").string(), "--std=c++17", "-default-device"};
+  return with_cache(open_nvrtc(sm, nvrtc), cache_settings_from_environment())->compile({source});
 }
 
 std::string cutlass_version() { return text::format("{}.{}.{}", CUTLASS_MAJOR, CUTLASS_MINOR, CUTLASS_PATCH); }

@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "runtime/compiler.h"
+#include "runtime/cuda/nvrtc.h"
 #include "tasks/workload.h"
 
 namespace qtune::bench {
@@ -26,8 +26,9 @@ bool cutlass_takes(const Workload& workload);
 /// Whether it is a matmul, or a convolution that needs no im2col.
 bool is_plain_product(const Workload& workload);
 
-/// cutlass.cu for a workload's operator, with s8 outputs if it has 8-bit ones and else s32.
-Binary compile_cutlass(const Workload& workload, const CutlassTile& tile, int sm);
+/// cutlass.cu for a workload's operator, with s8 outputs if it has 8-bit ones and else s32. The flags of `nvrtc`
+/// are replaced.
+Binary compile_cutlass(const Workload& workload, const CutlassTile& tile, int sm, NvrtcSettings nvrtc = {});
 
 std::string cutlass_version();
 

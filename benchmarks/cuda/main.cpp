@@ -1,4 +1,4 @@
-#include <iostream>
+#include <stdexcept>
 
 #include "benchmarks/cuda/contest.h"
 #include "benchmarks/suite.h"
@@ -19,29 +19,23 @@ constexpr Open kCudnn = cudnn;
 constexpr Open kCudnn = nullptr;
 #endif
 
-std::vector<Peer> gpu_peers(Backend& any_backend, const std::string& folders) {
-  auto& backend = dynamic_cast<CudaBackend&>(any_backend);
-  std::vector<Library> libraries;
-  for (const auto& [name, open] : {std::pair{"cuBLASLt", kCublasLt}, {"cuDNN", kCudnn}}) {
-    if (open == nullptr) {
-      std::cerr << "bench: " << name << " is left out, as its header was not found; see docs/cuda.md\n";
-      continue;
-    }
-    try {
-      libraries.push_back(open(backend, folders));
-    } catch (const std::runtime_error& error) {
-      std::cerr << "bench: " << name << " is left out (" << error.what() << "); give --cuda-libraries its folder\n";
-    }
-  }
-  std::vector<Peer> peers;
-  if (!libraries.empty()) peers.push_back(best_of("nvidia", backend, std::move(libraries)));
-  if (backend.device().sm >= 75) peers.push_back(best_of("cutlass", backend, {cutlass(backend)}));
-  return peers;
+PeerSource nvidia(const char* library, Open open) {
+  return {library, [open](Backend& backend, const std::string& folders) {
+            if (open == nullptr) throw std::runtime_error("its header was not found at build time; see docs/cuda.md");
+            return best_of("nvidia", backend, open(dynamic_cast<CudaBackend&>(backend), folders));
+          }};
+}
+
+std::optional<Peer> open_cutlass(Backend& backend, const std::string& /*folders*/) {
+  if (backend.device().sm < 75) return std::nullopt;
+  return best_of("cutlass", backend, cutlass(dynamic_cast<CudaBackend&>(backend)));
 }
 
 }  // namespace
 }  // namespace qtune::bench
 
 int main(int argc, char** argv) {
-  return qtune::bench::run_suite(argc, argv, qtune::Target::cuda, qtune::bench::gpu_peers);
+  using namespace qtune::bench;
+  return run_suite(argc, argv, qtune::Target::cuda,
+                   {nvidia("cuBLASLt", kCublasLt), nvidia("cuDNN", kCudnn), {"CUTLASS", open_cutlass}});
 }

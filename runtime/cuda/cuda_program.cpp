@@ -8,10 +8,20 @@
 namespace qtune {
 namespace {
 
-CUmodule load(const Driver& driver, const Binary& binary) {
+/// Whether an error of loading says nothing about the code.
+bool lacks_memory_or_context(CUresult result) {
+  return result == CUDA_ERROR_OUT_OF_MEMORY || result == CUDA_ERROR_NOT_INITIALIZED ||
+         result == CUDA_ERROR_DEINITIALIZED || result == CUDA_ERROR_INVALID_CONTEXT ||
+         result == CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
+}  // namespace
+
+CudaModuleHandle load_module(const Driver& driver, const Binary& binary) {
   CUmodule module = nullptr;
   CUresult result = driver.cuModuleLoadData(&module, binary.code.data());
-  if (result == CUDA_ERROR_NO_BINARY_FOR_GPU && !binary.ptx.empty()) {
+  // Drivers differ in how they refuse a cubin: NO_BINARY_FOR_GPU, INVALID_IMAGE and INVALID_SOURCE all occur.
+  if (result != CUDA_SUCCESS && !lacks_memory_or_context(result) && !binary.ptx.empty()) {
     result = driver.cuModuleLoadData(&module, binary.ptx.c_str());
   }
   if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION || result == CUDA_ERROR_JIT_COMPILER_NOT_FOUND) {
@@ -21,13 +31,11 @@ CUmodule load(const Driver& driver, const Binary& binary) {
     throw std::runtime_error("this thread has no CUDA context; call cudaSetDevice or cuCtxSetCurrent first");
   }
   driver.check(result, "load the kernel");
-  return module;
+  return {module, driver.cuModuleUnload};
 }
 
-}  // namespace
-
 CudaProgram::CudaProgram(const Driver& driver, const Plan& plan, const Binary& binary)
-    : driver_(driver), module_(load(driver, binary), driver.cuModuleUnload) {
+    : driver_(driver), module_(load_module(driver, binary)) {
   for (const auto* launches : {&plan.pack, &plan.run}) {
     for (const Launch& launch : *launches) {
       CUfunction& function = functions_[launch.kernel];

@@ -10,6 +10,11 @@
 
 namespace qtune {
 
+using CudaModuleHandle = std::unique_ptr<CUmod_st, decltype(Driver::cuModuleUnload)>;
+
+/// Loads the cubin into the calling thread's context, or the PTX if the driver refuses the cubin.
+CudaModuleHandle load_module(const Driver& driver, const Binary& binary);
+
 /// A plan's program, loaded into the calling thread's context. That and the driver must outlive it.
 class CudaProgram {
  public:
@@ -20,7 +25,7 @@ class CudaProgram {
 
  private:
   const Driver& driver_;
-  std::unique_ptr<CUmod_st, decltype(Driver::cuModuleUnload)> module_;
+  CudaModuleHandle module_;
   std::map<std::string, CUfunction> functions_;
 };
 

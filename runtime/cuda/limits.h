@@ -14,4 +14,7 @@ inline constexpr int kPlainSharedBytes = 48 << 10;
 /// The most that a block can have by opting in.
 int max_shared_bytes(int sm);
 
+/// The most that a multiprocessor holds at once.
+int max_resident_warps(int sm);
+
 }  // namespace qtune

@@ -1,17 +1,19 @@
+#include "runtime/cuda/nvrtc.h"
+
 #include <nvrtc.h>
 
 #include <algorithm>
 #include <type_traits>
+#include <utility>
 
-#include "runtime/compiler.h"
-#include "runtime/shared_library.h"
+#include "runtime/cuda/libraries.h"
 #include "text/format.h"
 
 namespace qtune {
 namespace {
 
 struct NvrtcApi {
-  SharedLibrary library{toolkit_library_names("libnvrtc"), SharedLibrary::Lifetime::process};
+  SharedLibrary library;
   QTUNE_IMPORT(nvrtcCompileProgram);
   QTUNE_IMPORT(nvrtcCreateProgram);
   QTUNE_IMPORT(nvrtcDestroyProgram);
@@ -27,36 +29,35 @@ struct NvrtcApi {
   QTUNE_IMPORT(nvrtcVersion);
 };
 
-NvrtcApi load_api() try { return {}; } catch (const std::runtime_error& error) {
+NvrtcApi load_api(const std::vector<std::string>& libraries) try {
+  return {open_cuda_library(libraries)};
+} catch (const std::runtime_error& error) {
   throw std::runtime_error(text::format(
-      "cannot load NVRTC 12 or 13 ({}); add its folder to LD_LIBRARY_PATH, or set CUDA_HOME", error.what()));
+      "cannot load NVRTC 12 or 13 ({}); pip install nvidia-cuda-nvrtc-cu12, or set CUDA_HOME to a CUDA toolkit",
+      error.what()));
 }
 
-std::string architecture_flag(int sm) { return text::format("--gpu-architecture=sm_{}", sm); }
-
-/// Kernels spell out each fmaf, and the reference fuses nothing else.
-std::array<const char*, 4> flags_with(const std::string& architecture) {
-  return {architecture.c_str(), "--std=c++17", "--fmad=false", "--ptxas-options=-v"};
+std::vector<std::string> flags_for(int sm, std::vector<std::string> others) {
+  others.insert(others.begin(), text::format("--gpu-architecture=sm_{}", sm));
+  return others;
 }
 
-std::string options_with(const std::string& architecture) {
+std::string joined(const std::vector<std::string>& flags) {
   std::string text;
-  for (const char* flag : flags_with(architecture)) text.append(text.empty() ? "" : " ").append(flag);
+  for (const std::string& flag : flags) text.append(text.empty() ? "" : " ").append(flag);
   return text;
 }
 
 class Nvrtc final : public Compiler {
  public:
-  explicit Nvrtc(int sm) : architecture_(architecture_flag(newest_up_to(sm))) {}
-
-  std::string identity() const override {
-    int major = 0;
-    int minor = 0;
-    check(api_.nvrtcVersion(&major, &minor));
-    return text::format("nvrtc {}.{}", major, minor);
+  Nvrtc(int sm, const NvrtcSettings& settings) : api_(load_api(settings.libraries)) {
+    check(api_.nvrtcVersion(&major_, &minor_));
+    flags_ = flags_for(newest_up_to(sm), settings.flags);
+    load_builtins();
   }
 
-  std::string options() const override { return options_with(architecture_); }
+  std::string identity() const override { return text::format("nvrtc {}.{}", major_, minor_); }
+  std::string options() const override { return joined(flags_); }
 
   Binary compile(const Program& program) const override {
     std::vector<std::string> terminated;  // C strings: each header's path, then its text
@@ -83,8 +84,8 @@ class Nvrtc final : public Compiler {
       const std::string text = fetch(get_size, get);
       return text.substr(0, text.find('\0'));
     };
-    const auto arguments = flags_with(architecture_);
-    const nvrtcResult result = api_.nvrtcCompileProgram(handle, arguments.size(), arguments.data());
+    const std::vector<const char*> flags = arguments();
+    const nvrtcResult result = api_.nvrtcCompileProgram(handle, static_cast<int>(flags.size()), flags.data());
     const std::string log = fetch_text(api_.nvrtcGetProgramLogSize, api_.nvrtcGetProgramLog);
     if (result == NVRTC_ERROR_COMPILATION) throw CompileError(log);
     check(result);
@@ -92,6 +93,24 @@ class Nvrtc final : public Compiler {
   }
 
  private:
+  /// NVRTC opens its builtins by name when it first compiles. pip's NVRTC 13 has no RUNPATH, so unless the loader's
+  /// path leads to its folder, it finds them only if they are loaded already.
+  void load_builtins() const {
+    const std::filesystem::path beside =
+        api_.library.folder() / text::format("libnvrtc-builtins.so.{}.{}", major_, minor_);
+    if (exists(beside)) SharedLibrary({beside}, SharedLibrary::Lifetime::process);
+  }
+
+  /// From 12.9, NVRTC keeps a cache wherever there is a driver, and what comes from there has no log of ptxas. qtune's
+  /// own cache keeps the log. The flag changes no binary, so it is not among the options.
+  std::vector<const char*> arguments() const {
+    std::vector<const char*> all;
+    all.reserve(flags_.size() + 1);
+    for (const std::string& flag : flags_) all.push_back(flag.c_str());
+    if (std::pair(major_, minor_) >= std::pair(12, 9)) all.push_back("--no-cache");
+    return all;
+  }
+
   /// A card that is newer than NVRTC gets the PTX of an older one.
   int newest_up_to(int sm) const {
     int count = 0;
@@ -114,14 +133,20 @@ class Nvrtc final : public Compiler {
                      api_.nvrtcGetErrorString(result)));
   }
 
-  NvrtcApi api_ = load_api();
-  std::string architecture_;
+  NvrtcApi api_;
+  int major_ = 0;
+  int minor_ = 0;
+  std::vector<std::string> flags_;
 };
 
 }  // namespace
 
-std::string nvrtc_options(int sm) { return options_with(architecture_flag(sm)); }
+std::string nvrtc_options(int sm) { return joined(flags_for(sm, NvrtcSettings().flags)); }
 
-std::unique_ptr<Compiler> open_nvrtc(int sm) { return std::make_unique<Nvrtc>(sm); }
+std::unique_ptr<Compiler> open_nvrtc(int sm, const NvrtcSettings& settings) {
+  return std::make_unique<Nvrtc>(sm, settings);
+}
+
+std::unique_ptr<Compiler> open_nvrtc(int sm) { return open_nvrtc(sm, {}); }
 
 }  // namespace qtune

@@ -15,6 +15,11 @@ namespace {
 
 using testing::EndsWith;
 
+Schedule in_two_launches(Schedule schedule) {
+  schedule.config.at("launches") = 2;
+  return schedule;
+}
+
 class Lookup : public testing::Test {
  protected:
   void add(const std::string& key, const Device& device, const std::vector<Measurement>& finalists) {
@@ -37,13 +42,22 @@ class Lookup : public testing::Test {
 
 TEST_F(Lookup, BorrowsFromTheClosestShapeAndThenFromAnotherCard) {
   add("dense:m=128,n=768,k=768", parse_device("l4"), {timed(3, 5)});
-  EXPECT_THAT(ask("dense:m=128,n=768,k=768"),
-              testing::FieldsAre(Source::nearest, EndsWith("'NVIDIA L4/sm_89/58sm'"), split(3), std::nullopt, ""));
+  EXPECT_THAT(ask("dense:m=128,n=768,k=768"), testing::FieldsAre(Source::nearest, EndsWith("'NVIDIA L4/sm_89/58sm'"),
+                                                                 in_two_launches(split(3)), std::nullopt, ""));
   add("dense:m=384,n=768,k=768", kT4, {timed(2, 5)});
   EXPECT_EQ(ask("dense:m=128,n=768,k=768").schedule, split(2));
   add("dense:m=128,n=768,k=768,out=s8", kT4, {timed(6, 5)});
   EXPECT_EQ(ask("dense:m=128,n=768,k=768").schedule, split(6));
   EXPECT_EQ(ask("dense:m=100000,n=768,k=768").source, Source::untuned);
+}
+
+TEST_F(Lookup, LendsSplitKInOneLaunchOnlyToTheDeviceThatCheckedIt) {
+  ASSERT_EQ(split(3).config.at("launches"), 1);
+  add("dense:m=128,n=768,k=768", kT4, {timed(3, 5)});
+  EXPECT_EQ(ask("dense:m=120,n=768,k=768").schedule, split(3));
+  for (const char* other : {"GRID T4-16Q/sm_75/40sm", "l4"}) {
+    EXPECT_EQ(ask("dense:m=128,n=768,k=768", parse_device(other)).schedule, in_two_launches(split(3))) << other;
+  }
 }
 
 TEST_F(Lookup, NeverBorrowsWhatIsInvalidHereOrFailedHere) {

@@ -8,3 +8,8 @@ set_tests_properties(Install.WorksElsewhereWithTheSystemsCompiler PROPERTIES
 
 add_subdirectory(build)
 add_subdirectory(onnxruntime)
+
+qtune_add_test(card_test SOURCES card_test.cpp
+               LIBRARIES onnxruntime::onnxruntime qtune_launchers qtune_onnxruntime qtune_text_model virtual_gpu)
+target_compile_definitions(card_test PRIVATE QTUNE_TUNE="$<TARGET_FILE:tune>")
+add_dependencies(card_test tune)

@@ -4,17 +4,16 @@
 #include <atomic>
 #include <cstdlib>
 #include <qtune/qtune.hpp>
+#include <random>
 #include <thread>
 
-#include "deploy/sizes.h"
 #include "runtime/cpu/cpu_backend.h"
 #include "runtime/cpu/host_device.h"
 #include "runtime/cuda/cuda_backend.h"
 #include "runtime/files.h"
 #include "runtime/shared_library.h"
-#include "tasks/key.h"
+#include "tests/deploy/caller.h"
 #include "tests/deploy/refusal.h"
-#include "tuner/measure/problem.h"
 
 namespace {
 thread_local int allocations = 0;
@@ -38,61 +37,6 @@ api::Plan plan_of(const std::string& device_name, const std::string& key) {
   const api::Device device(qtune_device_options{sizeof(qtune_device_options), device_name.c_str(), nullptr, "", 2});
   return {device, key, api::lookup({}, device, key)->schedule};
 }
-
-qtune_operands sized_as(const Arguments& sizes) {
-  return {sizeof(qtune_operands), sizes.batch, sizes.heads, sizes.m, sizes.n, sizes.k};
-}
-
-/// A problem in a device's memory, as a caller of the library would hold it.
-class Caller {
- public:
-  Caller(Backend& backend, const api::Plan& plan, const std::string& key, const Arguments& sizes)
-      : operands(sized_as(sizes)), backend_(backend), problem_(make_problem(resized(parse_key(key), sizes), 5)) {
-    const Operands& from = problem_.operands;
-    operands.a = upload(from.a);
-    operands.w = upload(from.w);
-    operands.residual = upload(from.residual);
-    operands.out = upload(Bytes(problem_.expected.size(), 0x55));
-    operands.packed = upload(Bytes(plan.info().packed_bytes, 0x55));
-    operands.workspace = upload(Bytes(plan.workspace_bytes(operands), 0x55));
-    operands.a_scale = upload(std::vector{from.a_scale});
-    operands.a_zero = upload(from.a_zero);
-    operands.w_scale = upload(from.w_scale);
-    operands.w_zero = upload(from.w_zero);
-    operands.bias_i32 = upload(from.bias_i32);
-    operands.bias_f32 = upload(from.bias_f32);
-    operands.w_scale_per_channel = from.w_scale.size() > 1 ? 1 : 0;
-    operands.residual_zero = from.residual_zero;
-    operands.out_zero = from.out_zero;
-    operands.residual_scale = from.residual_scale;
-    operands.out_scale = from.out_scale;
-    operands.lo = from.lo;
-    operands.hi = from.hi;
-  }
-
-  template <class Element>
-  Element* upload(const std::vector<Element>& elements) {
-    if (elements.empty()) return nullptr;
-    const std::span bytes(reinterpret_cast<const std::uint8_t*>(elements.data()), elements.size() * sizeof(Element));
-    backend_.upload(memory_.emplace_back(backend_.allocate(bytes.size())).get(), bytes);
-    return reinterpret_cast<Element*>(memory_.back().get());
-  }
-
-  const Problem& problem() const { return problem_; }
-
-  std::optional<std::string> difference() {
-    Bytes actual(problem_.expected.size());
-    backend_.download(actual, static_cast<const std::uint8_t*>(operands.out));
-    return find_difference(problem_, actual);
-  }
-
-  qtune_operands operands;
-
- private:
-  Backend& backend_;
-  Problem problem_;
-  std::vector<Memory> memory_;
-};
 
 /// Backwards, one item at a time, on two threads.
 void awkward_for(void* /*pool*/, std::int64_t items, qtune_range_body* body, void* work) {
@@ -196,6 +140,54 @@ TEST_P(LibraryKernel, RefusesBadOperandsByName) {
     spoil(operands);
     EXPECT_THAT([&] { kernel.run(operands, &executor); }, refused(QTUNE_BAD_ARGUMENT, message));
   }
+}
+
+api::Kernel load_with(const api::Plan& plan, const std::string& code, const char* ptx) {
+  const qtune_binary binary{sizeof binary, plan.info().program_id, code.data(), code.size(), ptx};
+  return api::Kernel(plan, &binary);
+}
+
+std::string code_of(const qtune_binary& binary) { return {static_cast<const char*>(binary.code), binary.code_bytes}; }
+
+/// As a caller's own compiler or tune build gives it.
+std::string without_checksum(const std::string& code) { return code.substr(0, code.rfind("qtune-seal")); }
+
+TEST_P(LibraryKernel, RefusesAKeptBinaryThatIsCutShortOrErased) {
+  const api::Plan plan = plan_of(GetParam(), kDense);
+  const qtune_binary& kept = plan.compile();
+  const std::string bare = without_checksum(code_of(kept));
+  std::mt19937 random(1);
+  for (const std::string& whole : {code_of(kept), bare}) {
+    EXPECT_NO_THROW(load_with(plan, whole, kept.ptx));
+    std::vector<std::size_t> lengths{0, 3, 63, 64, 4096, whole.size() - 1};
+    while (lengths.size() < 100) lengths.push_back(random() % bare.size());
+    for (const std::size_t length : lengths) {
+      std::string cut = whole.substr(0, length);
+      EXPECT_THAT([&] { load_with(plan, cut, kept.ptx); }, refused(QTUNE_BAD_ARGUMENT, "is damaged")) << length;
+      if (length + 512 > bare.size()) continue;
+      cut.resize(whole.size());
+      EXPECT_THAT([&] { load_with(plan, cut, kept.ptx); }, refused(QTUNE_BAD_ARGUMENT, "is damaged")) << length;
+    }
+  }
+}
+
+TEST_P(LibraryKernel, RefusesAKeptBinaryWithAnyBitChanged) {
+  const api::Plan plan = plan_of(GetParam(), kDense);
+  const qtune_binary& kept = plan.compile();
+  const std::size_t code_bytes = without_checksum(code_of(kept)).size();
+  std::mt19937 random(1);
+  const auto with_a_bit_flipped = [&](std::string bytes, std::size_t among) {
+    char& byte = bytes[random() % among];
+    byte = static_cast<char>(byte ^ 1 << random() % 7);
+    return bytes;
+  };
+  for (int round = 0; round < 200; ++round) {
+    const std::string code = with_a_bit_flipped(code_of(kept), round % 4 == 0 ? 256 : code_bytes);
+    EXPECT_THAT([&] { load_with(plan, code, kept.ptx); }, refused(QTUNE_BAD_ARGUMENT, "is damaged")) << round;
+  }
+  if (kept.ptx == nullptr) return;
+  const std::string ptx = with_a_bit_flipped(kept.ptx, std::string_view(kept.ptx).size());
+  EXPECT_THAT([&] { load_with(plan, code_of(kept), ptx.c_str()); }, refused(QTUNE_BAD_ARGUMENT, "its PTX"));
 }
 
 TEST(LibraryPlan, RefusesSizesPastATensorOrAGrid) {

@@ -13,6 +13,14 @@ TEST(Device, ThePresetIsWhatARealT4Reports) {
   EXPECT_EQ(name_of(parse_device("t4")), "Tesla T4/sm_75/40sm");
 }
 
+TEST(Device, PresetsAreFoundByTheCardsNameTooButAVgpuIsAnotherDevice) {
+  EXPECT_EQ(name_of(parse_device("a10g")), "NVIDIA A10G/sm_86/80sm");
+  EXPECT_EQ(name_of(parse_device("h200")), "NVIDIA H200/sm_90/132sm");
+  EXPECT_EQ(parse_device("NVIDIA H200"), parse_device("h200"));
+  EXPECT_EQ(parse_device("GRID T4-16Q/sm_75/40sm"),
+            (Device{.target = Target::cuda, .model = "GRID T4-16Q", .sm = 75, .units = 40}));
+}
+
 TEST(Device, NamesReadBack) {
   const Device slashed{.model = "AMD Ryzen 7 PRO 7840U w/ Radeon", .isa = Isa::avx512_vnni, .units = 16};
   for (const Device& device : {slashed, host_device(Isa::avx512_vnni, 0), parse_device("h100")}) {

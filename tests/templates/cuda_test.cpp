@@ -5,13 +5,16 @@
 #include <cstdlib>
 #include <set>
 
+#include "runtime/compile_cache.h"
 #include "runtime/cuda/cuda_backend.h"
+#include "runtime/cuda/nvrtc.h"
 #include "runtime/files.h"
 #include "search/strategies/strategy.h"
 #include "templates/registry.h"
 #include "tests/support/command.h"
 #include "tests/templates/check_cases.h"
 #include "tests/virtual_gpu/counters.h"
+#include "tuner/measure/awkward.h"
 #include "tuner/measure/rig.h"
 
 namespace qtune {
@@ -127,7 +130,7 @@ virtual_gpu::Counters count(const Toolchain& toolchain, const Workload& workload
   return counters;
 }
 
-/// The first run finds poison where its counters are, and the others what the run before left there.
+/// The first run finds poison in its workspace, and the others what the run before left there, disturbed.
 TEST_P(Cuda, SplitsKInOneLaunchOnAnyWorkspace) {
   const Toolchain toolchain = open_toolchain(card);
   for (const char* key : {"dense:m=37,n=203,k=2000,a_zero=tensor,w_zero=channel,out=s8,epilogue=bias_i32+residual_u8",
@@ -138,6 +141,15 @@ TEST_P(Cuda, SplitsKInOneLaunchOnAnyWorkspace) {
     EXPECT_EQ(plan.run.size(), 1);
     Rig rig(*toolchain.backend, plan, toolchain.compiler->compile(plan.program), workload);
     for (int run = 0; run < 3; ++run) EXPECT_EQ(rig.check(make_problem(workload, run)), std::nullopt) << key;
+  }
+}
+
+TEST_P(Cuda, ASelftestOfAnySizeSplitsKInOneLaunch) {
+  for (std::uint64_t seed = 0; seed < 4; ++seed) {
+    EXPECT_TRUE(std::ranges::any_of(sample_cases(card, 1, seed), [](const SelftestCase& each) {
+      const Config& config = each.schedule.config;
+      return each.schedule.template_name == "dense_mma" && config.at("split_k") > 1 && config.at("launches") == 1;
+    }));
   }
 }
 
@@ -215,6 +227,35 @@ TEST_P(Cuda, ConvolutionsMultiplyNoInsertedZerosAndNeedNoWorkspace) {
     EXPECT_EQ(counters.launches, 1) << key;
     EXPECT_EQ(counters.global_store_sectors * 32, counters.global_store_bytes) << key;
     EXPECT_EQ(make_plan(workload, card, schedule).workspace_bytes.factor, 0) << key;
+  }
+}
+
+/// Compiled by the machine's NVRTC 13, since the environment's is 12.
+TEST(CudaUnderNvrtc13, EveryTemplateIsExactAndCompilesForBlackwell) {
+  const auto nvrtc_13 = [](int sm) {
+    return with_cache(open_nvrtc(sm, {.libraries = {"libnvrtc.so.13"}}), cache_settings_from_environment());
+  };
+  std::unique_ptr<Compiler> compiler;
+  try {
+    compiler = nvrtc_13(75);
+  } catch (const std::runtime_error& error) {
+    GTEST_SKIP() << error.what();
+  }
+  ASSERT_TRUE(compiler->identity().starts_with("nvrtc 13."));
+  const Device card = virtual_card("t4");
+  const std::unique_ptr<Backend> backend = open_cuda();
+  for (const auto& [workload, schedule, seed] : sample_cases(card, 1, 13)) {
+    const Plan plan = make_plan(workload, card, schedule);
+    const Problem problem = make_problem(affordable(workload), seed);
+    EXPECT_EQ(Rig(*backend, plan, compiler->compile(plan.program), problem.workload).check(problem), std::nullopt)
+        << key_of(workload) << " " << to_string(schedule);
+  }
+
+  const Device blackwell = parse_device("RTX/sm_120/170sm");
+  for (const auto& [workload, schedule, seed] : sample_cases(blackwell, 1, 13)) {
+    if (workload.layout != Layout::rows && workload.layout != Layout::nhwc) continue;
+    const Binary binary = nvrtc_13(blackwell.sm)->compile(make_plan(workload, blackwell, schedule).program);
+    EXPECT_NE(binary.log.find("for 'sm_120'"), std::string::npos) << to_string(schedule);
   }
 }
 

@@ -16,7 +16,8 @@ using testing::Optional;
 
 std::vector<Device> every_kind_of_device() {
   std::vector<Device> devices;
-  for (const char* name : {"t4", "a100", "l4", "h100", "P4/sm_61/20sm", "V100/sm_70/80sm"})
+  for (const char* name :
+       {"t4", "a100", "l4", "h100", "B300/sm_103/160sm", "RTX/sm_120/170sm", "P4/sm_61/20sm", "V100/sm_70/80sm"})
     devices.push_back(parse_device(name));
   for (const std::string& isa : isa_names()) {
     for (const char* threads : {"/1t", "/64t"}) devices.push_back(parse_device("CPU/" + isa + threads));

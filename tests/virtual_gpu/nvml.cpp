@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <string>
 #include <string_view>
 
 struct nvmlDevice_st {};  // NOLINT(readability-identifier-naming): NVML's name
@@ -10,9 +11,10 @@ struct nvmlDevice_st {};  // NOLINT(readability-identifier-naming): NVML's name
 namespace {
 
 /// driver/devices.cpp begins each UUID with "virtual". Its architecture and ordinal follow.
-constexpr std::string_view kUuid = "GPU-76697274-7561-6c**-**00-000000000000";
+constexpr std::string_view kUuid = "76697274-7561-6c**-**00-000000000000";
 
 nvmlDevice_st card;
+nvmlDevice_st mig_instance;
 int users = 0;
 
 const char* setting(const char* variable, const char* fallback) {
@@ -25,8 +27,8 @@ bool is(std::string_view state) { return setting("QTUNE_VIRTUAL_GPU_NVML", "idle
 template <class Value>
 nvmlReturn_t answer(nvmlDevice_t device, Value* result, Value value) {
   if (users == 0) return NVML_ERROR_UNINITIALIZED;
-  if (device != &card || result == nullptr) return NVML_ERROR_INVALID_ARGUMENT;
-  if (is("mute")) return NVML_ERROR_NOT_SUPPORTED;
+  if ((device != &card && device != &mig_instance) || result == nullptr) return NVML_ERROR_INVALID_ARGUMENT;
+  if (is("mute") || device == &mig_instance) return NVML_ERROR_NOT_SUPPORTED;
   *result = value;
   return NVML_SUCCESS;
 }
@@ -34,7 +36,7 @@ nvmlReturn_t answer(nvmlDevice_t device, Value* result, Value value) {
 }  // namespace
 
 nvmlReturn_t nvmlInit_v2() {
-  if (!is("idle") && !is("hot") && !is("shared") && !is("mute")) return NVML_ERROR_DRIVER_NOT_LOADED;
+  if (!is("idle") && !is("hot") && !is("shared") && !is("mute") && !is("mig")) return NVML_ERROR_DRIVER_NOT_LOADED;
   ++users;
   return NVML_SUCCESS;
 }
@@ -47,12 +49,19 @@ nvmlReturn_t nvmlShutdown() {
 
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* device) {
   if (users == 0) return NVML_ERROR_UNINITIALIZED;
-  if (!std::ranges::equal(kUuid, std::string_view(uuid),
+  const std::string name = (is("mig") ? "MIG-" : "GPU-") + std::string(kUuid);
+  if (!std::ranges::equal(name, std::string_view(uuid),
                           [](char ours, char given) { return ours == '*' || ours == given; })) {
     return NVML_ERROR_NOT_FOUND;
   }
-  *device = &card;
+  *device = is("mig") ? &mig_instance : &card;
   return NVML_SUCCESS;
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming): NVML's names
+nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(nvmlDevice_t migDevice, nvmlDevice_t* device) {
+  if (migDevice != &mig_instance) return NVML_ERROR_INVALID_ARGUMENT;
+  return answer(&card, device, &card);
 }
 
 nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned* clock) {
@@ -69,8 +78,9 @@ nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device, unsi
       device, reasons, is("hot") ? nvmlClocksThrottleReasonSwThermalSlowdown : nvmlClocksThrottleReasonSwPowerCap);
 }
 
-/// The caller is one of them. Only their number is given.
+/// The caller is one of them. Only their number is given. A card with MIG has other instances' processes too.
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count, nvmlProcessInfo_t*) {
-  const nvmlReturn_t result = answer(device, count, is("shared") ? 3U : 1U);
+  const nvmlReturn_t result =
+      device == &mig_instance ? answer(&card, count, 1U) : answer(device, count, is("shared") || is("mig") ? 3U : 1U);
   return result == NVML_SUCCESS ? NVML_ERROR_INSUFFICIENT_SIZE : result;
 }

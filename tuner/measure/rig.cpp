@@ -12,6 +12,8 @@ constexpr std::size_t kGuardBytes = 4096;
 
 constexpr std::int64_t kCopyAlignment = 256;
 
+std::int64_t cold_bytes(const Backend& backend) { return static_cast<std::int64_t>(2 * backend.cache_bytes()); }
+
 Arguments sizes_of(const Workload& workload) {
   const Runs out = dimensions_of(workload).out;
   const auto [m, n, k] = product_of(workload);
@@ -19,6 +21,14 @@ Arguments sizes_of(const Workload& workload) {
 }
 
 }  // namespace
+
+std::function<void()> cache_evictor(Backend& backend, std::int64_t weight_bytes) {
+  const std::int64_t filler_bytes = cold_bytes(backend) - weight_bytes;
+  if (filler_bytes <= 0) return [] {};
+  return [&backend, filler = backend.allocate(filler_bytes), filler_bytes] {
+    backend.fill(filler.get(), 0, filler_bytes);
+  };
+}
 
 std::uint8_t* Rig::Guarded::data() const { return memory.get() + kGuardBytes; }
 
@@ -92,7 +102,18 @@ void Rig::load(const Problem& problem) {
   to.hi = operands.hi;
 
   poison_output();
+  disturb_workspace();
   module_->launch(plan_.pack, arguments_);
+}
+
+/// Between two runs, anything may write to a workspace. Contents that are nearly what the kernel left there are the
+/// ones that it is likeliest to take for its own.
+void Rig::disturb_workspace() {
+  if (workspace_.bytes == 0) return;
+  Bytes contents(workspace_.bytes);
+  backend_.download(contents, workspace_.data());
+  for (std::size_t word = 0; word < contents.size(); word += sizeof(std::uint64_t)) ++contents[word];
+  backend_.upload(workspace_.data(), contents);
 }
 
 void Rig::poison_output() {
@@ -142,11 +163,9 @@ Stopwatch Rig::stopwatch(int inferences) {
   const auto* const weights = prepacked ? packed_.data() : static_cast<const std::uint8_t*>(arguments_.w);
   const std::size_t bytes = prepacked ? packed_.bytes : problem_->operands.w.size();
   const std::int64_t stride = round_up(static_cast<std::int64_t>(bytes), kCopyAlignment);
-  const auto cold_bytes = static_cast<std::int64_t>(2 * backend_.cache_bytes());
-  const std::int64_t copies = std::min<std::int64_t>(inferences, ceil_div(cold_bytes, stride));
-  const std::int64_t filler_bytes = cold_bytes - copies * stride;
+  const std::int64_t copies = std::min<std::int64_t>(inferences, ceil_div(cold_bytes(backend_), stride));
 
-  const Memory arena = backend_.allocate(std::max(cold_bytes, copies * stride));
+  const Memory arena = backend_.allocate(copies * stride);
   std::vector<Arguments> turns(copies, arguments_);
   for (std::int64_t copy = 0; copy < copies; ++copy) {
     std::uint8_t* const address = arena.get() + copy * stride;
@@ -154,13 +173,12 @@ Stopwatch Rig::stopwatch(int inferences) {
     if (prepacked) turns[copy].packed = address;
     if (!prepacked) turns[copy].w = address;
   }
-  const auto evict = [=, this] {
-    if (filler_bytes > 0) backend_.fill(arena.get() + copies * stride, 0, filler_bytes);
-  };
   const auto work = [=, this] {
     for (int inference = 0; inference < inferences; ++inference) module_->launch(plan_.run, turns[inference % copies]);
   };
-  return [total_us = backend_.stopwatch(evict, work), inferences] { return total_us() / inferences; };
+  const Stopwatch total_us = backend_.stopwatch(cache_evictor(backend_, copies * stride), work);
+  return
+      [total_us, arena, inferences] { return total_us() / inferences; };  // the work holds bare addresses in the arena
 }
 
 }  // namespace qtune

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,14 +12,18 @@
 
 namespace qtune {
 
+/// The `prepare` of a stopwatch whose work reads `weight_bytes` of weights. It writes a filler that with them totals
+/// twice the cache, since in a model each layer's weights are cold.
+std::function<void()> cache_evictor(Backend& backend, std::int64_t weight_bytes);
+
 /// One kernel, loaded, with memory for one workload. All that it writes lies between guard bands, and starts out
 /// poisoned. The workload may have other run-time sizes than the one that the plan was made for.
 class Rig {
  public:
   Rig(Backend& backend, Plan plan, const Binary& binary, const Workload& workload, Placement placement = {});
 
-  /// Uploads the operands, poisons the output and packs the weights. The workspace stays as it is. The problem must
-  /// outlive the calls to `verify`.
+  /// Uploads the operands, poisons the output, disturbs the workspace and packs the weights. The problem must outlive
+  /// the calls to `verify`.
   void load(const Problem& problem);
 
   /// Makes every output wrong again, so that a kernel has to write each.
@@ -34,7 +39,7 @@ class Rig {
   std::optional<std::string> check(const Problem& problem);
 
   /// The time of one inference, from `inferences` in a row. They take turns with copies of the loaded weights, which
-  /// with a filler total twice the cache, since in a model each layer's weights are cold. It must not outlive the rig.
+  /// are cold. It must not outlive the rig.
   Stopwatch stopwatch(int inferences);
 
  private:
@@ -50,6 +55,7 @@ class Rig {
   const std::uint8_t* upload(const std::uint8_t* data, const PlacedTensor& tensor);
   template <class Element>
   const Element* upload(const std::vector<Element>& elements);
+  void disturb_workspace();
   std::optional<std::string> check_guards(const Guarded& buffer);
 
   Backend& backend_;

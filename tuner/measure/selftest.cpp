@@ -16,6 +16,7 @@ namespace qtune {
 namespace {
 
 constexpr int kMostDraws = 1000;
+constexpr int kFencedDraws = 16;
 
 std::string describe(const Workload& workload, Placement placement, const char* pattern) {
   return text::format("on {} operands as {}, with offset {}, gap {}{}", pattern, key_of(workload), placement.offset,
@@ -25,6 +26,15 @@ std::string describe(const Workload& workload, Placement placement, const char* 
 bool lacks_padding(const Workload& workload) {
   const auto* const conv = std::get_if<Convolution>(&workload.shape);
   return conv != nullptr && conv->y.pad_before + conv->x.pad_before == 0;
+}
+
+/// Nothing if a sample of the space has no config whose blocks pass data within a launch. Those are the configs that
+/// the template does not trust on another device.
+std::optional<Config> config_with_fences(const Template& subject, const Space& space, std::uint64_t seed) {
+  for (const Config& config : make_strategy("random", space, seed)->propose(kFencedDraws)) {
+    if (subject.for_other_device(config) != config) return config;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -39,10 +49,17 @@ std::vector<SelftestCase> sample_cases(const Device& device, int count, std::uin
       // A template's first case has what is easiest to get wrong: padding that is not 0.
       if (found == 0) workload.a_zero = ZeroPoint::tensor;
       if (!subject.supports(workload, device) || (found == 0 && lacks_padding(workload))) continue;
-      const Config config =
-          index % 7 == 0 ? subject.default_config(workload, device)
-                         : make_strategy("random", subject.space(workload, device), pick.seed())->propose(1).at(0);
-      cases.push_back({workload, {subject.name, config}, pick.seed()});
+      const Space space = subject.space(workload, device);
+      std::optional<Config> config;
+      if (found == 0 && subject.op == Op::dense && subject.for_other_device) {
+        config = config_with_fences(subject, space, pick.seed());  // what only a real card can put to the test
+      } else if (index % 7 == 0) {
+        config = subject.default_config(workload, device);
+      } else {
+        config = make_strategy("random", space, pick.seed())->propose(1).at(0);
+      }
+      if (!config) continue;
+      cases.push_back({workload, {subject.name, *config}, pick.seed()});
       ++found;
       ++index;
       draws = 0;
@@ -63,7 +80,10 @@ std::optional<std::string> check_case(Backend& backend, const SelftestCase& test
   const auto check = [&](const Workload& workload, Placement placement, Pattern pattern, const char* name) {
     placement.interleaved = op_of(workload) == Op::batch_matmul && pick.one_in(2);
     const Problem problem = make_problem(workload, pick.seed(), pattern);
-    auto fault = Rig(backend, plan, binary, workload, placement).check(problem);
+    Rig rig(backend, plan, binary, workload, placement);
+    auto fault = rig.check(problem);
+    // Again, on what that run has left in the workspace.
+    if (!fault && pattern == Pattern::random && plan.workspace_bytes.factor > 0) fault = rig.check(problem);
     return fault ? std::optional(describe(workload, placement, name) + ", " + *fault) : fault;
   };
 

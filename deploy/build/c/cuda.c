@@ -1,7 +1,8 @@
 /* ---- CUDA. The driver is opened at run time, so that building needs neither it nor a toolkit. ---- */
 
 /* From cuda.h. */
-enum { kOutOfMemory = 2, kNotInitialized = 3, kInvalidContext = 201, kNoBinaryForGpu = 209, kUnsupportedPtx = 222 };
+enum { kOutOfMemory = 2, kUnsupportedPtx = 222 };
+enum { kNotInitialized = 3, kDeinitialized = 4, kInvalidContext = 201, kContextIsDestroyed = 709 };
 enum { kMaxDynamicSharedBytes = 8, kPlainSharedBytes = 48 << 10 };
 
 struct kernels_module {
@@ -18,12 +19,17 @@ struct kernels_module {
   void* functions[COUNT(kLaunches)];
 };
 
+static int lacks_context(int result) {
+  return result == kNotInitialized || result == kDeinitialized || result == kInvalidContext ||
+         result == kContextIsDestroyed;
+}
+
 static kernels_status check_result(const kernels_module* loaded, int result, const char* action) {
   const char* name = NULL;
   const char* remedy = "";
   if (result == 0) return KERNELS_OK;
   loaded->cuGetErrorName(result, &name);
-  if (result == kNotInitialized || result == kInvalidContext) remedy = "; make a CUDA context current first";
+  if (lacks_context(result)) remedy = "; make a CUDA context current first";
   if (result == kUnsupportedPtx) remedy = "; update the driver";
   return fail(result == kOutOfMemory ? KERNELS_NO_MEMORY : KERNELS_FAILED, "cannot %s a kernel built for '%s': %s%s",
               action, kDevice, name != NULL ? name : "an unknown error", remedy);
@@ -43,7 +49,10 @@ static kernels_status open_binary(kernels_module* loaded, int index) {
   const struct binary* const binary = &all_binaries()[index];
   void* image = NULL;
   int result = loaded->cuModuleLoadData(&image, binary->code);
-  if (result == kNoBinaryForGpu) result = loaded->cuModuleLoadData(&image, binary->ptx);
+  /* Drivers differ in the error with which they refuse a cubin. */
+  if (result != 0 && result != kOutOfMemory && !lacks_context(result)) {
+    result = loaded->cuModuleLoadData(&image, binary->ptx);
+  }
   if (result == 0) loaded->images[index] = image;
   return check_result(loaded, result, "load");
 }

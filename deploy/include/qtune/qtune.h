@@ -163,9 +163,9 @@ const qtune_plan_info* qtune_plan_describe(const qtune_plan* plan);
 typedef struct qtune_binary {
   size_t size;
   const char* program_id; /* of the plan that it was compiled from */
-  const void* code;       /* a cubin, or a shared object */
+  const void* code;       /* a cubin, or a shared object; from qtune_plan_compile, a checksum follows it */
   size_t code_bytes;
-  const char* ptx; /* CUDA: for a card that the cubin does not fit; may be null */
+  const char* ptx; /* CUDA: for a card or a driver that refuses the cubin; may be null */
 } qtune_binary;
 
 /* Needs a compiler and no device. It uses the cache on disk that `tune` does. The plan owns the result. */
@@ -225,7 +225,8 @@ qtune_status qtune_plan_launch(const qtune_plan* plan, qtune_phase phase, size_t
 typedef struct qtune_kernel qtune_kernel;
 
 /* On CUDA, into this thread's current context, which must outlive it. A null binary is compiled; with one that you
- * kept, no compiler is needed. The binary is copied. */
+ * kept, no compiler is needed. The binary is copied. One that is cut short, or fails its checksum, is
+ * QTUNE_BAD_ARGUMENT. */
 qtune_status qtune_kernel_load(const qtune_plan* plan, const qtune_binary* binary, qtune_kernel** kernel);
 void qtune_kernel_free(qtune_kernel* kernel);
 

@@ -81,14 +81,18 @@ Found Programs::make(const Choice& choice) {
   const Device chosen = parse_device(choice.device);
   if (!devices_.contains(choice.device)) devices_.emplace(choice.device, open_present(chosen));
   const api::Device& device = devices_.at(choice.device);
-  const auto program_of = [&](const std::string& schedule) {
-    return std::make_shared<Program>(chosen.target, api::Plan(device, choice.key, schedule), std::nullopt);
+  const auto program_of = [&](const Schedule& schedule) {
+    return std::make_shared<Program>(chosen.target, api::Plan(device, choice.key, to_string(schedule)), std::nullopt);
   };
+  const Workload workload = parse_key(choice.key);
+  const Device present = parse_device(device.name());
   try {
-    return {program_of(choice.schedule)};
-  } catch (const api::Error& error) {
-    if (error.status() != QTUNE_BAD_ARGUMENT) throw;
-    return {program_of(to_string(default_schedule(parse_key(choice.key), parse_device(device.name())))),
+    const Schedule schedule = parse_schedule(choice.schedule);
+    const Schedule here = present == chosen ? schedule : for_other_device(schedule);
+    if (const Rejection reason = why_invalid(workload, present, here)) throw std::invalid_argument(*reason);
+    return {program_of(here)};
+  } catch (const std::invalid_argument& error) {
+    return {program_of(default_schedule(workload, present)),
             text::format("{} runs on its default kernel, as the one for '{}' does not fit '{}': {}", choice.key,
                          choice.device, device.name(), error.what())};
   }

@@ -181,6 +181,13 @@ Config default_config(Math math, const Gemm& gemm, const Device& device) {
   return chosen;
 }
 
+/// Blocks that pass data within a launch rely on fences, and only a run on the card has put those to the test.
+Config with_splits_in_two_launches(Config config) {
+  const bool splits = config.contains("split_k") && config.at("split_k") > 1;
+  if (splits && config.contains("launches") && config.at("launches") == 1) config["launches"] = 2;
+  return config;
+}
+
 std::vector<double> features(const Tiling& tiling) {
   const auto [m, n, k] = tiling.shape;
   const int units = tiling.device.units;
@@ -277,7 +284,8 @@ Template gemm_template(const GemmOperator& kernel, Op op, Layout layout, Math ma
           .features =
               [=](const Workload& workload, const Device& device, const Config& config) {
                 return features(Tiling(math, kernel.describe(workload), device, config));
-              }};
+              },
+          .for_other_device = with_splits_in_two_launches};
 }
 
 }  // namespace qtune::cuda

@@ -1,5 +1,5 @@
-// The one GEMM. core.cpp lists the knobs and derives the resources; tile.cuh has the vocabulary. No block ever waits
-// for another. An operator is a class for one of its matrix products:
+// The one GEMM. core.cpp lists the knobs and derives the resources; tile.cuh has the vocabulary. No block waits for
+// another to start. An operator is a class for one of its matrix products:
 //
 //   count(args), Product(args, index)   how many there are; and one of them
 //   rows(), depth()                     its m and k

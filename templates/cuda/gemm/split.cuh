@@ -1,10 +1,11 @@
 // K split across blocks. Each stores its sums whole and unscaled, so that outputs round once. They are added up by a
-// second launch, or by whichever of a tile's blocks arrives last. No block waits for another.
+// second launch, or by whichever of a tile's blocks arrives last; arrivals.cuh finds out which.
 //
-// The workspace is [row][product][kLineWords]: kSplitK times kPartialN sums, then a 64-bit counter for each tile that
-// starts in the row.
+// The workspace is [row][product][kLineWords]: kSplitK times kPartialN sums, then, for one launch, an OpenTile for
+// each tile that starts in the row.
 #pragma once
 
+#include "templates/cuda/gemm/arrivals.cuh"
 #include "templates/cuda/gemm/outputs.cuh"
 
 namespace qtune {
@@ -14,22 +15,15 @@ __device__ inline u32* line_of(const Arguments& args, const Product& product, s6
   return static_cast<u32*>(args.workspace) + (row * Product::count(args) + product.index) * kLineWords;
 }
 
-/// How many blocks had arrived at a counter before this one. One thread of each calls it.
-///
-/// A workspace may hold anything, and nothing else may be written, so a counter counts from a 64-bit tag and any other
-/// value means 0. The first to see another value swaps the tag in; for the rest that swap fails, as it should. The last
-/// to arrive leaves the tag. Stray data passes for a count with a chance of kSplitK in 2^64.
-__device__ inline u32 arrive(u64* counter) {
-  const u64 tag = reinterpret_cast<u64>(counter) * 0x9E3779B97F4A7C15;
-  const u64 found = *static_cast<volatile u64*>(counter);
-  __threadfence();  // releases the block's sums, which a barrier has ordered before this
-  if (found - tag >= kSplitK) atomicCAS(counter, found, tag);
-  const u32 earlier = atomicAdd(counter, u64{1}) - tag;
-  if (earlier == kSplitK - 1) {
-    __threadfence();  // acquires the others'
-    *static_cast<volatile u64*>(counter) = tag;
-  }
-  return earlier;
+constexpr u32 kTileSlots = 1024;
+
+/// A run's tiles take neighbouring slots, so at the tuned size none meet. Where they begin depends on the workspace,
+/// which keeps most runs on other streams out of the way.
+template <u32 kSlots>
+__device__ inline u64* slot_of_tile(const Arguments& args) {
+  static u64 slots[kSlots];
+  const u32 first = reinterpret_cast<u64>(args.workspace) * 0x9E3779B97F4A7C15 >> 32;
+  return &slots[(first + blockIdx.y * gridDim.x + blockIdx.x) % kSlots];
 }
 
 template <class Product>
@@ -51,11 +45,12 @@ class PartialOutput {
 
   /// By all threads, after their stores.
   __device__ bool arrives_last() const {
-    u64* const counters = reinterpret_cast<u64*>(line_of(args_, product_, block_.first_row) + s64{kSplitK} * kPartialN);
+    u32* const after_sums = line_of(args_, product_, block_.first_row) + s64{kSplitK} * kPartialN;
+    OpenTile* const tile = reinterpret_cast<OpenTile*>(after_sums) + block_.first_column / kTileN;
     __syncthreads();
-    if (threadIdx.x == 0) store_shared(shared_base(), arrive(counters + block_.first_column / kTileN));
+    if (threadIdx.x == 0) store_shared(shared_base(), u32{arrive(slot_of_tile<kTileSlots>(args_), tile, kSplitK)});
     __syncthreads();
-    return load_shared_word(shared_base()) == kSplitK - 1;
+    return load_shared_word(shared_base()) != 0;
   }
 
  private:

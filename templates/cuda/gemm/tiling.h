@@ -11,11 +11,6 @@ namespace qtune::cuda {
 /// The fewest that any card allows.
 inline constexpr int kMaxResidentBlocks = 16;
 
-inline int max_resident_warps(int sm) {
-  if (sm == 75) return 32;
-  return sm < 80 || sm % 10 == 0 ? 64 : 48;
-}
-
 inline bool has_async_copy(const Device& device) { return device.sm >= 80; }
 
 /// An earlier config has no such knob, and adds up its splits in a second launch.
@@ -55,7 +50,7 @@ struct Tiling {
   int w_chunks() const { return chunks_per_thread(tile_n, math == Math::mma ? 1 : gemm.w.bundle); }
 
   std::int64_t partial_n() const { return round_up(shape.n, 8); }
-  std::int64_t line_words() const { return split_k * partial_n() + (launches == 1 ? round_up(2 * tiles_n(), 8) : 0); }
+  std::int64_t line_words() const { return split_k * partial_n() + (launches == 1 ? round_up(4 * tiles_n(), 8) : 0); }
   std::int64_t tiles_n() const { return ceil_div(shape.n, tile_n); }
   std::int64_t tiles_k() const { return ceil_div(shape.k, tile_k); }
   std::int64_t tiles_per_split() const { return ceil_div(tiles_k(), split_k); }

@@ -12,8 +12,8 @@ namespace virtual_gpu {
 
 void restart_driver(const Environment& environment) {
   virtual_gpu_reset();
-  for (const char* name :
-       {"QTUNE_VIRTUAL_GPU", "QTUNE_VIRTUAL_GPU_DRIVER", "QTUNE_VIRTUAL_GPU_FAULT", "QTUNE_VIRTUAL_GPU_STATE"}) {
+  for (const char* name : {"QTUNE_VIRTUAL_GPU", "QTUNE_VIRTUAL_GPU_DRIVER", "QTUNE_VIRTUAL_GPU_FAULT",
+                           "QTUNE_VIRTUAL_GPU_STATE", "QTUNE_VIRTUAL_GPU_CUBIN_ERROR"}) {
     unsetenv(name);
   }
   for (const auto& [name, value] : environment) setenv(name.c_str(), value.c_str(), 1);

@@ -47,9 +47,24 @@ TEST(Instructions, Atomics) {
   const std::string seven = "st.global.u64 [%data], 7;";
   expect_results({{seven + "atom.global.add.u32 %r0, [%data], 2", 7},
                   {seven + "atom.global.add.u64 %d0, [%data], -8; membar.gl; ld.global.u32 %r0, [%data+4]", 0xFFFFFFFF},
+                  {seven + "atom.global.exch.b32 %r0, [%data], 9", 7},
+                  {seven + "atom.global.exch.b64 %d0, [%data], 9; ld.global.u32 %r0, [%data]", 9},
                   {seven + "atom.global.cas.b32 %r0, [%data], 7, 9", 7},
                   {seven + "atom.global.cas.b64 %d0, [%data], 7, 9; ld.global.u32 %r0, [%data]", 9},
                   {seven + "atom.global.cas.b64 %d0, [%data], 0x100000007, 9; ld.global.u32 %r0, [%data]", 7}});
+}
+
+TEST(Instructions, AModulesVariableStartsAsZeroAndOutlastsALaunch) {
+  start();
+  std::string ptx = ptx_with_body("mov.u64 %d0, count; atom.global.add.u32 %r0, [%d0], 1; st.global.u32 [%data], %r0;");
+  ptx.insert(ptx.find(".visible .entry"), ".global .align 4 .u32 count;");
+  const CUdeviceptr data = allocate(4);
+  for (CUfunction of_one_load : {load(ptx), load(ptx)}) {
+    for (const std::uint32_t earlier_launches : {0, 1}) {
+      check(run(of_one_load, {.block = {1, 1, 1}}, data));
+      EXPECT_EQ(download<std::uint32_t>(data, 1)[0], earlier_launches);
+    }
+  }
 }
 
 TEST(Instructions, Bits) {

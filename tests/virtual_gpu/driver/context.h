@@ -48,7 +48,8 @@ using Graph = std::vector<Work>;
 
 struct Module {
   std::vector<Kernel> kernels;
-  std::vector<CUfunction> functions;  // one for each kernel
+  std::vector<CUfunction> functions;             // one for each kernel
+  std::map<std::string, std::uint64_t> globals;  // the address of each variable
   Injection injection = Injection::none;
   bool has_run_from_graph = false;
 };

@@ -74,7 +74,8 @@ CUresult cuInit(unsigned flags) {
     if (process().driver) return;
     const Settings settings = read_settings();
     require(!settings.cards.empty(), CUDA_ERROR_NO_DEVICE);
-    process().driver.emplace(settings.driver_version, Injector(settings.injection), settings.wait_ms);
+    process().driver.emplace(settings.driver_version, Injector(settings.injection), settings.wait_ms,
+                             static_cast<CUresult>(settings.cubin_error));
     for (const Card& card : settings.cards) driver().contexts.push_back({card, new_handle<CUcontext>()});
   });
 }

@@ -16,6 +16,7 @@ struct Driver {
   int version = 0;
   Injector injector;
   int wait_ms = 0;
+  CUresult cubin_error = CUDA_SUCCESS;
   std::vector<Context> contexts;  // by device
   Counters counters;
   std::uint64_t launches = 0;  // unlike the counters never reset, since it seeds the order of blocks

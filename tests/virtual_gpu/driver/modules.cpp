@@ -15,6 +15,20 @@ int newest_ptx_version(int driver_version) {
   return 10 * (major - 4) + minor - (major == 12 && minor >= 6 ? 1 : 0);
 }
 
+/// Each load of a module has variables of its own, which start as zeros.
+void allocate_globals(Module& module, GlobalMemory& memory) {
+  for (Kernel& kernel : module.kernels) {
+    for (const auto& [slot, variable] : kernel.globals) {
+      std::uint64_t& address = module.globals[variable.name];
+      if (address == 0) {
+        address = memory.allocate(variable.bytes);
+        std::ranges::fill(memory.region_near(address).bytes, std::byte{0});
+      }
+      kernel.constants[slot] = address;
+    }
+  }
+}
+
 }  // namespace
 
 extern "C" {
@@ -23,11 +37,12 @@ CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
   return call_in_context([&](Context& context) {
     require(handle != nullptr && image != nullptr);
     const std::string_view text = static_cast<const char*>(image);
-    require(!text.starts_with("\177ELF"), CUDA_ERROR_NO_BINARY_FOR_GPU);
+    require(!text.starts_with("\177ELF"), driver().cubin_error);
     require(text.find(".version") != std::string_view::npos, CUDA_ERROR_INVALID_IMAGE);
     Module loaded{.kernels = parse_module(text, {context.card.architecture, newest_ptx_version(driver().version)}),
                   .injection = driver().injector.on_load(text)};
     require(loaded.injection != Injection::no_memory, CUDA_ERROR_OUT_OF_MEMORY);
+    allocate_globals(loaded, context.memory);
     *handle = context.modules.add(std::move(loaded));
     Module& module = context.modules.get(*handle);
     for (const Kernel& kernel : module.kernels) {
@@ -42,6 +57,7 @@ CUresult cuModuleUnload(CUmodule handle) {
     const Module& module = context.modules.get(handle);
     context.synchronize();
     for (CUfunction function : module.functions) context.functions.remove(function);
+    for (const auto& [name, address] : module.globals) context.memory.free(address);
     context.modules.remove(handle);
   });
 }

@@ -74,6 +74,13 @@ int read_driver_version() {
   return version;
 }
 
+int read_cubin_error() {
+  const EnvironmentVariable variable("QTUNE_VIRTUAL_GPU_CUBIN_ERROR", "209");
+  const int code = positive_number(variable.value);
+  if (code == 0 || code > CUDA_ERROR_UNKNOWN) variable.reject("the number of a CUresult, such as 200");
+  return code;
+}
+
 InjectionPlan read_injection() {
   const std::map<std::string_view, Injection> kinds{
       {"hang", Injection::hang},         {"crash", Injection::crash},
@@ -91,6 +98,8 @@ InjectionPlan read_injection() {
 
 }  // namespace
 
-Settings read_settings() { return {read_cards(), read_driver_version(), read_injection(), read_wait_ms()}; }
+Settings read_settings() {
+  return {read_cards(), read_driver_version(), read_injection(), read_wait_ms(), read_cubin_error()};
+}
 
 }  // namespace virtual_gpu

@@ -14,6 +14,7 @@ struct Settings {
   int driver_version = 0;   // QTUNE_VIRTUAL_GPU_DRIVER
   InjectionPlan injection;  // QTUNE_VIRTUAL_GPU_FAULT and QTUNE_VIRTUAL_GPU_STATE
   int wait_ms = 0;          // QTUNE_VIRTUAL_GPU_WAIT_MS
+  int cubin_error = 0;      // QTUNE_VIRTUAL_GPU_CUBIN_ERROR
 };
 
 /// Throws an Error for a value that it does not understand: a misspelt fault must not make a test pass.

@@ -80,34 +80,41 @@ void decode_st(Decoder& decoder) {
   });
 }
 
-/// Lanes take their turns in order. `atom.cas d, [a], expected, desired` or `atom.add d, [a], addend`.
-template <class T, bool kSwaps>
+enum class Atomic { add, exch, cas };
+
+/// Lanes take their turns in order. `atom.cas d, [a], expected, desired`; the others have one operand after `[a]`.
+template <class T, Atomic kOperation>
 void run_atom(Warp& warp, const Instruction& instruction, Mask active) {
   const PerLane<std::byte*> pointers = resolve_vector<T>(warp, instruction, Direction::store, active);
   for (const int lane : EachLane(active)) {
     T found;
     std::memcpy(&found, pointers[lane], sizeof found);
     const T operand = warp.get<T>(instruction.operands[1], lane);
-    T result = found + operand;
-    if (kSwaps) result = found == operand ? warp.get<T>(instruction.operands[2], lane) : found;
+    T result = kOperation == Atomic::add ? found + operand : operand;
+    if (kOperation == Atomic::cas) result = found == operand ? warp.get<T>(instruction.operands[2], lane) : found;
     std::memcpy(pointers[lane], &result, sizeof result);
     warp.set_bits(instruction.operands[0], lane, found, sizeof(T) == 8);
   }
 }
 
-void decode_atom(Decoder& decoder) {
+template <Atomic kOperation>
+void decode_atomic(Decoder& decoder) {
   Instruction& instruction = decoder.instruction();
-  const bool swaps = decoder.take("cas");
-  if (!swaps) decoder.require("add");
   const Type type = decoder.take_type();
   if (!type.is_integer() || type.bits < 32) decoder.fail();
   decoder.destination(type.bits);
   instruction.address = decoder.address(decoder.take_space());
   if (instruction.address.space != Space::global) decoder.fail();
   decoder.source(type.bits);
-  if (swaps) decoder.source(type.bits);
-  if (type.bits == 32) instruction.run = swaps ? run_atom<u32, true> : run_atom<u32, false>;
-  if (type.bits == 64) instruction.run = swaps ? run_atom<u64, true> : run_atom<u64, false>;
+  if (kOperation == Atomic::cas) decoder.source(type.bits);
+  instruction.run = type.bits == 32 ? run_atom<u32, kOperation> : run_atom<u64, kOperation>;
+}
+
+void decode_atom(Decoder& decoder) {
+  if (decoder.take("cas")) return decode_atomic<Atomic::cas>(decoder);
+  if (decoder.take("exch")) return decode_atomic<Atomic::exch>(decoder);
+  decoder.require("add");
+  decode_atomic<Atomic::add>(decoder);
 }
 
 /// Blocks run one after another, so all their stores are visible already.

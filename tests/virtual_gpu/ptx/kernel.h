@@ -91,10 +91,17 @@ struct Kernel {
     int bytes = 0;
   };
 
+  /// A variable of the module, in global memory.
+  struct Global {
+    std::string name;
+    int bytes = 0;
+  };
+
   std::string name;
   std::vector<BasicBlock> blocks;  // in the order that control_flow.h describes
   std::vector<Parameter> parameters;
   std::map<Slot, std::uint64_t> constants;
+  std::map<Slot, Global> globals;  // each becomes a constant when the module is loaded
   Slot slots = kFirstFreeSlot;
   int parameter_bytes = 0;
   int local_bytes = 0;

@@ -230,7 +230,11 @@ std::vector<Kernel> parse_kernels(Tokens& tokens, int target) {
     } else if (directive == ".shared") {
       variables.push_back(take_variable(tokens, Space::shared));
       tokens.expect(";");
-    } else if (directive == ".global" || directive == ".const" || directive == ".pragma") {
+    } else if (directive == ".global") {
+      const Variable variable = take_variable(tokens, Space::global);
+      if (tokens.peek() == ";") variables.push_back(variable);  // one with an initializer goes the way of a constant
+      tokens.skip_past(";");
+    } else if (directive == ".const" || directive == ".pragma") {
       tokens.skip_past(";");  // NVRTC emits constants that nothing reads; a use of one fails as an unknown name
     } else if (directive != ".visible" && directive != ".extern" && directive != ".weak") {
       throw BadPtx("the directive '" + std::string(directive) + "' is not implemented");

@@ -54,7 +54,7 @@ Symbol Symbols::find(std::string_view word) {
     if (const auto known = scope.symbols.find(word); known != scope.symbols.end()) return known->second;
     if (const std::optional<Symbol> symbol = first_use(scope, word)) return scope.symbols[word] = *symbol;
   }
-  throw BadPtx("'" + std::string(word) + "' is not a register, a parameter or a shared or local variable");
+  throw BadPtx("'" + std::string(word) + "' is not a register, a parameter or a variable without an initializer");
 }
 
 Symbol Symbols::constant(std::uint64_t value) {
@@ -79,6 +79,11 @@ Symbol Symbols::allocate(int bits, bool writable) {
 }
 
 Symbol Symbols::place(const Variable& variable) {
+  if (variable.space == Space::global) {
+    const Symbol address = allocate(64, false);
+    kernel_.globals[address.slot] = {std::string(variable.name), variable.bytes.value_or(0)};
+    return address;
+  }
   if (variable.space == Space::local) return constant(append(kernel_.local_bytes, variable));
   if (variable.bytes) return constant(append(kernel_.static_shared_bytes, variable));
   dynamic_alignment_ = std::max(dynamic_alignment_, variable.alignment);

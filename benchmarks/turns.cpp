@@ -1,0 +1,99 @@
+#include "benchmarks/turns.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <thread>
+#include <utility>
+
+#include "templates/registry.h"
+#include "tuner/measure/own_core.h"
+#include "tuner/measure/rig.h"
+#include "tuner/measure/timing.h"
+
+namespace qtune::bench {
+namespace {
+
+constexpr std::chrono::milliseconds kTimeToPark(20);
+constexpr double kSampleUs = 4000;
+
+struct Runner {
+  std::string column;
+  std::string library;  // empty for qtune
+  Stopwatch total_us;   // of one inference on each copy of the weights
+  double wrong_share = 0;
+  std::vector<double> samples_us;
+};
+
+/// As many copies of the weights as total twice the cache, unless a sample would then take long.
+int copies_for(const Backend& backend, Rig& ours, std::int64_t weight_bytes) {
+  const std::int64_t cold = ceil_div(static_cast<std::int64_t>(2 * backend.cache_bytes()), weight_bytes);
+  const auto affordable = static_cast<std::int64_t>(kSampleUs / ours.stopwatch(1)());
+  return static_cast<int>(std::clamp<std::int64_t>(std::min(cold, affordable), 2, 256));
+}
+
+/// Each library's threads spin for a while after their work. They get time to park before the next one's turn, and that
+/// one gets untimed passes to wake its own. One pass of a small task is over before they are awake.
+void warm_up(const Device& device, const Runner& runner) {
+  const bool has_threads = device.target == Target::cpu && device.units > 1;
+  if (has_threads) std::this_thread::sleep_for(kTimeToPark);
+  double warm_us = runner.total_us();
+  while (has_threads && warm_us < kSampleUs) warm_us += runner.total_us();
+}
+
+bool is_better(const Result& one, const Result& other) {
+  return std::pair(one.wrong_share > 0, one.time_us) < std::pair(other.wrong_share > 0, other.time_us);
+}
+
+}  // namespace
+
+TaskTimes take_turns(const Toolchain& toolchain, const Turns& turns, const Announce& announce) {
+  Backend& backend = *toolchain.backend;
+  const Workload& workload = turns.workload;
+  // Weights have a scale for each channel. An activation has one, as the operands of this seed do.
+  const Problem problem = make_problem(workload, op_of(workload) == Op::batch_matmul ? 3 : 0);
+  std::map<std::string, Rig> rigs;
+  for (const auto& [column, schedule] : turns.schedules) {
+    const Plan plan = make_plan(workload, backend.device(), schedule);
+    rigs.try_emplace(column, backend, plan, toolchain.compiler->compile(plan.program), workload);
+    if (const auto fault = rigs.at(column).check(problem)) throw std::runtime_error(*fault);
+  }
+
+  const std::int64_t weight_bytes = std::ssize(problem.operands.w);
+  const int copies = copies_for(backend, rigs.at(kOurs), weight_bytes);
+  std::vector<Runner> runners;
+  runners.reserve(rigs.size() + turns.peers.size());
+  for (auto& [column, rig] : rigs) {
+    runners.push_back({column, "", [each_us = rig.stopwatch(copies), copies] { return each_us() * copies; }});
+  }
+  for (const auto& [library, peer] : turns.peers) {
+    announce(library);
+    const std::optional<Contestant> contestant = peer.enter(problem, copies);
+    backend.synchronize();  // so that a fault on a GPU is laid to this peer
+    if (!contestant) continue;
+    // As a rig's, the eviction is the stopwatch's own. Any sooner, and a GPU's untimed replay would warm the weights.
+    const Stopwatch timed = backend.stopwatch(cache_evictor(backend, copies * weight_bytes), contestant->work);
+    // A graph holds bare addresses, so the work that owns them stays too.
+    runners.push_back({peer.column, library, [timed, contestant] { return timed(); }, contestant->wrong_share});
+  }
+
+  const OwnCore own_core(backend.device());
+  for (int round = 0; round < turns.rounds; ++round) {
+    for (Runner& runner : runners) {
+      announce(runner.library);
+      warm_up(backend.device(), runner);
+      runner.samples_us.push_back(runner.total_us() / copies);
+    }
+  }
+  announce("");
+
+  TaskTimes times{.sm_clock_mhz = backend.conditions().sm_clock_mhz.value_or(0)};
+  for (const Runner& runner : runners) {
+    const Result result{summarize(runner.samples_us).median_us, runner.wrong_share};
+    Result& best = times.results.try_emplace(runner.column, result).first->second;
+    if (is_better(result, best)) best = result;
+    if (runner.column == kOurs) times.our_samples_us = runner.samples_us;
+  }
+  return times;
+}
+
+}  // namespace qtune::bench
