@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "quantize/clamps.h"
 #include "quantize/samples.h"
 #include "quantize/sites.h"
 #include "tasks/onnx/editor.h"
@@ -77,50 +78,6 @@ void fold_normalizations(Model& model, const Graph& graph) {
       folded.insert(norm);
     }
     if (!folded.contains(&node)) editor.add(draft);
-  }
-  editor.prune();
-  adopt(model, editor.result());
-}
-
-/// Of a Relu of floats, or a Clip with constant bounds.
-std::optional<std::pair<float, float>> bounds_of(const Graph& graph, const Node& node) {
-  if (graph[node.input(0)].element != Element::f32) return std::nullopt;
-  if (node.op == "Relu") return std::pair(0.0F, HUGE_VALF);
-  const auto bound = [&](std::size_t position, float open) {
-    const std::vector<double>& values = graph[node.input(position)].values;
-    if (node.input(position).empty()) return open;
-    return values.size() == 1 ? static_cast<float>(values.front()) : NAN;
-  };
-  const std::pair bounds(bound(1, -HUGE_VALF), bound(2, HUGE_VALF));
-  return node.op == "Clip" && bounds.first <= bounds.second ? std::optional(bounds) : std::nullopt;
-}
-
-/// ONNX Runtime cannot open a model with two clamps between a convolution and its QuantizeLinear.
-void merge_clamps(Model& model, const Graph& graph) {
-  struct Clamp {
-    std::string input;
-    std::pair<float, float> bounds;
-  };
-  Editor editor(model.skeleton);
-  std::map<std::string, Clamp> clamps;  // by their outputs
-  for (NodeId id = 0; id < editor.node_count(); ++id) {
-    const Node& node = graph.nodes[id];
-    const auto earlier = graph.sole_consumer(node.input(0)) ? clamps.find(node.input(0)) : clamps.end();
-    const auto bounds = bounds_of(graph, node);
-    if (!bounds || earlier == clamps.end()) {
-      if (bounds) clamps[node.output] = {node.input(0), *bounds};
-      if (node.op == "Identity" && earlier != clamps.end()) clamps[node.output] = earlier->second;
-      editor.add(editor.draft_of(id));
-      continue;
-    }
-    const float lo = std::clamp(earlier->second.bounds.first, bounds->first, bounds->second);
-    const float hi = std::clamp(earlier->second.bounds.second, bounds->first, bounds->second);
-    const Clamp& merged = clamps[node.output] = {earlier->second.input, {lo, hi}};
-    editor.add(
-        {.op = "Clip",
-         .inputs = {merged.input, editor.constant(array_of({}, {&lo, 1})), editor.constant(array_of({}, {&hi, 1}))},
-         .outputs = {node.output},
-         .name = node.name});
   }
   editor.prune();
   adopt(model, editor.result());

@@ -1,3 +1,4 @@
+#include "quantize/clamps.h"
 #include "quantize/placement.h"
 #include "quantize/writer.h"
 
@@ -78,6 +79,7 @@ std::vector<float> scales_for_bias(const Graph& graph, NodeId id, const Grid& ac
 Skeleton write_static(const Model& model, const Graph& graph, const Sites& sites, const Ranges& ranges,
                       WeightStore& weights) {
   const Placement placement = place(graph, sites);
+  const std::map<NodeId, Grid> clips = needless_clips(graph, placement, ranges);
   Editor editor(model.skeleton);
   std::map<std::tuple<std::string, float, int>, std::string> pairs;
   std::map<NodeId, std::pair<std::size_t, std::string>> biases;  // by the node that reads each, with its position
@@ -98,6 +100,11 @@ Skeleton write_static(const Model& model, const Graph& graph, const Sites& sites
       const auto [reader, position] = bias_input_of(graph, id);
       if (const std::string bias = add_integer_bias(editor, graph, id, grid.scale, scales); !bias.empty())
         biases[reader] = {position, bias};
+    }
+    if (clips.contains(id)) {
+      draft.inputs.resize(1);
+      for (const float end : {clips.at(id).lowest(), clips.at(id).highest()})
+        draft.inputs.push_back(editor.constant(array_of({}, {&end, 1})));
     }
     if (biases.contains(id)) draft.inputs[biases[id].first] = biases[id].second;
     editor.add(draft);

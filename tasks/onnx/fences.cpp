@@ -25,8 +25,7 @@ using Grid = std::optional<std::pair<std::string, std::string>>;
 struct Scope {
   std::unordered_map<std::string, std::string> scalars;
   std::unordered_map<std::string, Grid> dequantized;
-  std::unordered_set<std::string> clamped;
-  std::unordered_set<std::string> clamped_twice;  // a Quantize after two clamps can make the session fail to open
+  std::unordered_set<std::string> clipped;  // ONNX Runtime 1.24 cannot open some fusions of a Clip and a Quantize
   std::unordered_set<std::string> fenced;
   int depth = 0;  // a subgraph may not define a name that its owner does
 
@@ -44,7 +43,7 @@ struct Scope {
     if (op == "QuantizeLinear") {
       const Grid grid = grid_of(node);
       const bool rounds_again = origin != dequantized.end() && origin->second != grid;
-      return position == 0 && (!grid || rounds_again || clamped_twice.contains(input));
+      return position == 0 && (!grid || rounds_again || clipped.contains(input));
     }
     if (origin == dequantized.end() || !node.domain().empty() || kTransparent.contains(op)) return false;
     return !origin->second || kMisfused.contains(op);
@@ -54,10 +53,7 @@ struct Scope {
     const std::string& op = node.op_type();
     if (node.input().empty() || node.output().empty()) return;
     if (op == "DequantizeLinear") dequantized[node.output(0)] = grid_of(node);
-    if (op == "Clip" || op == "Relu") {
-      if (clamped.contains(node.input(0))) clamped_twice.insert(node.output(0));
-      clamped.insert(node.output(0));
-    }
+    if (op == "Clip" || (kTransparent.contains(op) && clipped.contains(node.input(0)))) clipped.insert(node.output(0));
     if (kTransparent.contains(op) && dequantized.contains(node.input(0)) && gives_floats(node)) {
       const Grid grid = dequantized.at(node.input(0));
       for (int i = 0; i < (op == "Split" ? node.output_size() : 1); ++i) dequantized[node.output(i)] = grid;

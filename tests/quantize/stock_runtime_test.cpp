@@ -57,11 +57,11 @@ TEST_F(StockRuntime, NoTwoNeighbouringWeightsCanSaturate) {
   }
 }
 
-TEST_F(StockRuntime, OpensAModelThatHadClampsInARow) {
+TEST_F(StockRuntime, OpensAModelWhateverItsClamps) {
   write_samples(8, [](int i) { return normal({2, 4, 6, 6}, i); });
-  for (const std::string first : {"Clip(c, lo, hi)", "Relu(c)"}) {
+  for (const std::string first : {"Clip(c, lo, hi)", "Relu(c)", "Identity(c)"}) {
     write("float.onnx", "(float[n, 4, 6, 6] x) => (y)",
-          "float[4, 4, 3, 3] w, float[4, 4, 1, 1] v, float[4] b, float lo = {0}, float hi = {6}, float top = {2}",
+          "float[4, 4, 3, 3] w, float[4, 4, 1, 1] v, float[4] b, float lo = {-0.3}, float hi = {6}, float top = {2}",
           "c = Conv(x, w, b)  once = " + first +
               " same = Identity(once)  twice = Clip(same, lo, top)  y = Conv(twice, v, b)");
     quantize();
