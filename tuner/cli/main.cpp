@@ -1,4 +1,7 @@
 // The whole command line is declared here, since CLI11's header is slow to compile.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <iostream>
@@ -25,7 +28,7 @@ void add_source(CLI::App& app, SourceOptions& source) {
 }
 
 void add_threads(CLI::App& app, int& threads) {
-  app.add_option("--threads", threads, "CPU threads (default: all)")->check(CLI::Range(1, 1024));
+  app.add_option("--threads", threads, "CPU threads (default: all that it may use)")->check(CLI::Range(1, 1024));
 }
 
 void add_cpu_flags(CLI::App& app, TargetChoice& choice) {
@@ -310,25 +313,40 @@ int parse_and_execute(int argc, char** argv) {
   return status;
 }
 
+/// Undoes what a daemon or a job runner may have left this process with.
+void prepare_process() {
+  std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then a failed write, like a full disk
+  std::signal(SIGCHLD, SIG_DFL);  // if it is ignored, how a worker ended cannot be learned
+  // The next file or pipe would take a closed stream's number. Writes to the stand-in fail, as they would have.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
+/// Gives the exit status.
+int report_failure(const std::exception& error) {
+  // Libraries pass a lack of memory on inside errors of their own.
+  if (std::string_view(error.what()).find("std::bad_alloc") != std::string_view::npos) {
+    tell("there is not enough memory; free some, or use smaller shapes");
+    return kFailed;
+  }
+  tell(error.what());
+  return dynamic_cast<const std::invalid_argument*>(&error) != nullptr ? kBadInput : kFailed;
+}
+
 }  // namespace
 }  // namespace qtune::cli
 
 int main(int argc, char** argv) {
   namespace cli = qtune::cli;
-  std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then a failed write, like a full disk
+  cli::prepare_process();
   try {
     const int status = cli::parse_and_execute(argc, argv);
     if (!std::cout.flush()) throw std::runtime_error("cannot write to stdout; check its disk or its reader");
     return status;
   } catch (const qtune::Interrupted&) {
     return cli::kInterrupted;
-  } catch (const std::invalid_argument& error) {
-    cli::tell(error.what());
-    return cli::kBadInput;
-  } catch (const std::bad_alloc&) {
-    cli::tell("there is not enough memory; free some, or use smaller shapes");
   } catch (const std::exception& error) {
-    cli::tell(error.what());
+    return cli::report_failure(error);
   }
-  return cli::kFailed;
 }

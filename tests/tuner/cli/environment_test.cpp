@@ -110,6 +110,15 @@ TEST_F(Machine, ALockFileThatCannotBeOpenedIsReportedAndAnotherIsUsed) {
   EXPECT_THAT(finished.err, AllOf(HasSubstr("cannot lock"), HasSubstr("tuners that lock '/tmp/")));
 }
 
+TEST_F(Machine, ClosedStreamsAndIgnoredChildrenChangeNothing) {
+  for (const char* start : {R"(exec <&- "$0")", R"(exec <&- 2>&- "$0")", R"(exec env --ignore-signal=CHLD "$0")"}) {
+    std::filesystem::remove(at("qtune.db"));
+    const Finished finished = shell(start + std::string(R"( run --task "$1" --target cpu --trials 1)"));
+    EXPECT_EQ(finished.status, 0) << start << finished.err;
+    EXPECT_EQ(query("SELECT count(*) FROM measurements WHERE status = 'ok'"), 1);
+  }
+}
+
 TEST_F(Machine, AWorkersStatusIsNoSignalAndItsMessagesAreEscaped) {
   const Finished finished =
       tune({"run", "--task", kSmallTask, "--worker", R"(printf 'ssh: \033[2J refused\r\n' >&2; exit 255)"});
