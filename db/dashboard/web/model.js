@@ -34,7 +34,8 @@ const tunedView = (content) => modelView((model, parameters) => {
   const coverage = element("a", { href: url("coverage", parameters) }, "Coverage");
   const missing = `${model.tasks.length - tuned.length} of ${model.tasks.length} tasks have no time on this device. `;
   const warning = tuned.length < model.tasks.length && note(missing, coverage, " has the command.");
-  return tuned.length ? Promise.resolve(content(model, tuned, parameters)).then((parts) => [warning, onlyDefaultNote(model.tasks), ...parts]) : [warning];
+  const notes = [warning, onlyDefaultNote(model.tasks)];
+  return tuned.length ? Promise.resolve(content(model, tuned, parameters)).then((parts) => [...notes, ...parts]) : notes;
 });
 
 function peerText({ peer, time_us, ratio, differs }) {

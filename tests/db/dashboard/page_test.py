@@ -136,7 +136,9 @@ class Dashboard(unittest.TestCase):
     @unittest.skipUnless(os.geteuid() == 0, "only root can act as another user")
     def test_another_user_is_refused(self):
         script = f"import urllib.request; urllib.request.urlopen('{self.url}api/runs')"
-        other = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False, user=65534, cwd="/")
+        other = subprocess.run(
+            [sys.executable, "-c", script], capture_output=True, text=True, check=False, user=65534, cwd="/"
+        )
         self.assertIn("HTTP Error 403", other.stderr)
 
     def test_tables_sort_and_filter_and_lead_to_a_tasks_source(self):
