@@ -28,9 +28,10 @@ void add_members(std::vector<Process>& members, const std::string& mark) {
   for (const Process& process : all) {
     if (process.session == getsid(0) && has_variable(process, mark + "=1")) add(process);
   }
-  for (std::size_t next = 0; next < members.size(); ++next) {
+  for (std::size_t visited = 0; visited < members.size();) {  // the list grows meanwhile
+    const int parent = members[visited++].id;
     for (const Process& process : all) {
-      if (process.parent == members[next].id) add(process);
+      if (process.parent == parent) add(process);
     }
   }
 }
