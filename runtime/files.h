@@ -10,10 +10,8 @@ namespace qtune {
 /// Empty if the file cannot be read.
 std::string read_file(const std::filesystem::path& path);
 
+/// For scratch files. A user's go through base/staged_file.h.
 void write_file(const std::filesystem::path& path, std::string_view content);
-
-/// Writes aside and renames, so that a reader finds the old content or the new, and a failure leaves the old.
-void replace_file(const std::filesystem::path& path, std::string_view content);
 
 /// A new folder under the system's temporary one, removed with this object.
 class TemporaryFolder {
