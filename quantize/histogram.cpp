@@ -40,7 +40,16 @@ Grid unsigned_grid(float lowest, float highest) {
 }  // namespace
 
 void Histogram::add(std::span<const float> values) {
-  for (const float value : values) least_ = std::min(least_, value), most_ = std::max(most_, value);
+  float least = 0;
+  float most = 0;
+  for (const float value : values) {
+    least = std::min(least, value);
+    most = std::max(most, value);
+  }
+  if (least <= least_) times_least_ = least == least_ ? times_least_ + 1 : 1;
+  if (most >= most_) times_most_ = most == most_ ? times_most_ + 1 : 1;
+  least_ = std::min(least_, least);
+  most_ = std::max(most_, most);
   for (; largest() / width_ >= kBins; width_ *= 2) {
     for (auto& bins : counts_) {
       for (std::size_t bin = 0; bin < kBins; ++bin) bins[bin] = 2 * bin < kBins ? bins[2 * bin] + bins[2 * bin + 1] : 0;
@@ -100,16 +109,16 @@ Grid Histogram::with_room_for_unseen(const Grid& grid) const {
   const std::vector<double> bins = magnitudes();
   const double count = std::accumulate(bins.begin(), bins.end(), 0.0);
   const double width = 255.0 * grid.scale;
-  const auto widened = [&](float extreme, float end) {
-    const double tail = std::abs(extreme) / (2 * std::log(count + 3));
-    const double room = tail * std::log(12 * 255 * 255 * tail / (count * width));
-    const std::int64_t at_extreme = counts_[extreme < 0 ? 1 : 0][static_cast<int>(std::abs(extreme) / width_)];
-    const bool is_clamp = at_extreme > 2;  // as after a Clip
-    if (is_clamp || !(room > 0)) return end;
+  const double tail = (static_cast<double>(most_) - least_) / (4 * std::log(count + 3));
+  const double room = tail * std::log(12 * 255 * 255 * tail / (count * width));
+  if (!(room > 0)) return grid;
+  const auto widened = [&](float extreme, int times_reached, float end) {
+    const bool is_clamp = extreme == 0 || times_reached > 1;  // as after a Relu or a Clip
+    if (is_clamp) return end;
     return static_cast<float>(std::clamp<double>(extreme + std::copysign(room, extreme), -FLT_MAX, FLT_MAX));
   };
-  const float lowest = widened(least_, grid.lowest());
-  const float highest = widened(most_, grid.highest());
+  const float lowest = widened(least_, times_least_, grid.lowest());
+  const float highest = widened(most_, times_most_, grid.highest());
   if (lowest == grid.lowest() && highest == grid.highest()) return grid;
   if (grid.is_signed) return {std::max(std::max(-lowest, highest) / 127, kLeastScale)};
   return unsigned_grid(lowest, highest);

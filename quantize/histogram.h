@@ -60,6 +60,8 @@ class Histogram {
   float width_ = 0x1p-100F;
   float least_ = 0;
   float most_ = 0;
+  int times_least_ = 0;  // the calls of add() that reached each
+  int times_most_ = 0;
 };
 
 }  // namespace qtune::quantize

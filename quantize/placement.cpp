@@ -68,18 +68,27 @@ std::vector<bool> leads_to_product(const Graph& graph) {
   return leads;
 }
 
+/// The end of the chain of clamps that fold into the product which writes the tensor.
+std::string after_clamps(const Graph& graph, std::string tensor) {
+  while (const std::optional<NodeId> next = graph.sole_consumer(tensor)) {
+    const Node& node = graph.nodes[*next];
+    const bool has_bound = (node.op == "Min" || node.op == "Max") && graph[node.input(1)].values.size() == 1;
+    if (!has_bound && node.op != "Relu" && node.op != "Clip" && node.op != "Identity") break;
+    tensor = node.output;
+  }
+  return tensor;
+}
+
 /// ONNX Runtime runs a convolution in 8 bits only if all of its result is quantized. So a result is, even for readers
 /// such as a Sigmoid or a mean, unless it belongs to the model's head, to a residual sum or to a product in float.
 void place_results(const Graph& graph, const Sites& sites, Placement& placement) {
   const std::vector<bool> leads = leads_to_product(graph);
   for (const NodeId id : sites) {
     if (graph.nodes[id].op != "Conv") continue;
-    std::string result = graph.nodes[id].output;
-    if (const std::optional<NodeId> next = graph.sole_consumer(result)) {
-      const Node& reader = graph.nodes[*next];
-      if (reader.op == "Add" || reader.op == "Sum") continue;
-      if (reader.op == "Relu" || reader.op == "Clip") result = reader.output;
-    }
+    const std::string result = after_clamps(graph, graph.nodes[id].output);
+    const std::optional<NodeId> next = graph.sole_consumer(result);
+    const bool is_summed = next && (graph.nodes[*next].op == "Add" || graph.nodes[*next].op == "Sum");
+    if (is_summed && result == graph.nodes[id].output) continue;
     const std::vector<NodeId>& readers = graph[result].consumers;
     const auto wants_floats = [&](NodeId reader) {
       const Node& node = graph.nodes[reader];

@@ -27,6 +27,23 @@ TEST(Histogram, GivesEachMethodsThresholdInAnyOrder) {
   }
 }
 
+TEST(Histogram, LeavesRoomBeyondFewValuesButNotBeyondManyOrAClamp) {
+  const auto grid_of = [](std::int64_t values, float bound) {
+    Histogram histogram;
+    for (int sample = 0; sample < 4; ++sample) {
+      Array array = normal({values / 4}, sample);
+      for (float& value : floats(array)) value = std::min(value, bound);
+      histogram.add(floats(array));
+    }
+    const Grid seen = histogram.grid(histogram.largest(), /*asymmetric=*/true);
+    return std::pair(seen, histogram.with_room_for_unseen(seen));
+  };
+  const auto [seen, roomy] = grid_of(100, HUGE_VALF);
+  EXPECT_THAT(roomy.highest(), testing::AllOf(testing::Gt(seen.highest() + 1), testing::Lt(5.5)));
+  EXPECT_NEAR(grid_of(100, 0.5F).second.highest(), 0.5, 0.02);
+  EXPECT_EQ(grid_of(200'000, HUGE_VALF).second.scale, grid_of(200'000, HUGE_VALF).first.scale);
+}
+
 TEST(Scales, AreFiniteAndAboveZeroAtAnyMagnitude) {
   for (const float size : {0.0F, 1e-45F, 1e-30F, 1.0F, 1e30F, std::numeric_limits<float>::max()}) {
     const Array values = array_of({2, 2}, std::array{size, 0.0F, -size, 0.0F});
