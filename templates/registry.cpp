@@ -4,7 +4,6 @@
 #include <stdexcept>
 
 #include "tasks/key.h"
-#include "templates/cuda/gemm/core.h"
 #include "text/format.h"
 
 namespace qtune {
@@ -75,8 +74,7 @@ Rejection why_invalid(const Workload& workload, const Device& device, const Sche
   const Template* const named = find_template(schedule.template_name);
   if (named == nullptr) return "this build has no template '" + schedule.template_name + "'";
   if (!fits(*named, workload, device)) return schedule.template_name + " is not for this workload and device";
-  const Space space = named->space(workload, device);
-  return cuda::is_earlier_config(space, schedule.config) ? std::nullopt : space.why_invalid(schedule.config);
+  return named->space(workload, device).why_invalid(schedule.config);
 }
 
 Schedule for_other_device(Schedule schedule) {

@@ -60,6 +60,16 @@ TEST_F(Lookup, LendsSplitKInOneLaunchOnlyToTheDeviceThatCheckedIt) {
   }
 }
 
+TEST_F(Lookup, PassesOverAConfigThatLacksAKnobAndSaysSo) {
+  Measurement row = timed(2, 5);
+  row.schedule.config.erase("launches");
+  add("dense:m=128,n=768,k=768", kT4, {row});
+  EXPECT_THAT(
+      ask("dense:m=128,n=768,k=768"),
+      testing::FieldsAre(Source::untuned, EndsWith("the knob 'launches' has no value"), split(1), std::nullopt, ""));
+  EXPECT_EQ(ask("dense:m=120,n=768,k=768").source, Source::untuned);
+}
+
 TEST_F(Lookup, NeverBorrowsWhatIsInvalidHereOrFailedHere) {
   add("dense:m=128,n=768,k=768", kT4, {timed(6, 5)});
   EXPECT_EQ(ask("dense:m=128,n=768,k=128").source, Source::untuned);

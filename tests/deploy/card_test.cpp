@@ -210,6 +210,12 @@ TEST_F(OnACard, AnOperatorSplitsKInOneLaunchOnlyOnTheDeviceThatCheckedIt) {
   }
 }
 
+TEST_F(OnACard, AnOperatorWhoseConfigLacksAKnobRunsItsDefault) {
+  Schedule schedule = parse_schedule(kOneLaunch);
+  schedule.config.erase("launches");
+  SavedModel(at("saved.onnx"), kCard, to_string(schedule)).expect_right();
+}
+
 TEST_F(OnACard, AnOperatorRefusesABuildWithABinaryCutShort) {
   build();
   SavedModel(at("saved.onnx"), kCard, kOneLaunch, at("built")).expect_right();

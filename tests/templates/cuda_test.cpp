@@ -169,7 +169,7 @@ TEST_P(Cuda, FewRowsReadEachWeightOnceAndNeedNoSharedMemory) {
   EXPECT_EQ(counters.shared_wavefronts, 0);
 }
 
-TEST(CudaSpace, PrunesWhatCannotFillTheCardButRunsItFromAnEarlierHistory) {
+TEST(CudaSpace, PrunesWhatCannotFillTheCard) {
   const Device card = virtual_card("t4");
   const Workload workload = parse_key("dense:m=128,n=256,k=768,out=s8");
   for (const char* name : {"dense_mma", "dense_dp4a"}) {
@@ -182,13 +182,9 @@ TEST(CudaSpace, PrunesWhatCannotFillTheCardButRunsItFromAnEarlierHistory) {
                        {"warps_k", 1},
                        {"stages", 2},
                        {"split_k", 2},
+                       {"launches", 2},
                        {"group_n", 1}}};
-    EXPECT_EQ(count(open_toolchain(card), workload, schedule).launches, 2);
-    schedule.config["launches"] = 2;
     EXPECT_EQ(why_invalid(workload, card, schedule), "it leaves half of the card idle");
-    schedule.config.erase("launches");
-    schedule.config["warps_n"] = 8;
-    EXPECT_EQ(why_invalid(workload, card, schedule), "the knob 'launches' has no value");
   }
 }
 

@@ -67,14 +67,13 @@ Rejection why_it_cannot_win(const Tiling& tiling) {
   return std::nullopt;
 }
 
-constexpr const char* kIdle = "it leaves half of the card idle";
-constexpr const char* kMaySpill = "its registers may spill";
-
 Rejection why_it_is_pruned(const Tiling& tiling) {
   const std::int64_t smallest_tiles =
       tiling.gemm.products.count * ceil_div(tiling.shape.m, kSmallestTile) * ceil_div(tiling.shape.n, kSectorBytes);
-  if (2 * tiling.blocks() <= std::min<std::int64_t>(tiling.device.units, smallest_tiles)) return kIdle;
-  if (tiling.register_budget() > kMaxRegistersPerBlock / tiling.threads()) return kMaySpill;
+  if (2 * tiling.blocks() <= std::min<std::int64_t>(tiling.device.units, smallest_tiles)) {
+    return "it leaves half of the card idle";
+  }
+  if (tiling.register_budget() > kMaxRegistersPerBlock / tiling.threads()) return "its registers may spill";
   return std::nullopt;
 }
 
@@ -203,7 +202,7 @@ std::vector<double> features(const Tiling& tiling) {
 }
 
 Constants constants_of(const Tiling& tiling, const Workload& workload, const Config& config) {
-  Constants constants(workload, tiling.shape, with(config, {{"launches", tiling.launches}}));
+  Constants constants(workload, tiling.shape, config);
   constants.add("kTensorCores", tiling.math == Math::mma);
   constants.add("kAsyncCopy", has_async_copy(tiling.device));
   constants.add("kThreads", tiling.threads());
@@ -242,12 +241,6 @@ Plan plan(const GemmOperator& kernel, const Tiling& tiling, const Workload& work
 }
 
 }  // namespace
-
-bool is_earlier_config(const Space& space, const Config& config) {
-  if (config.contains("launches") || !config.contains("split_k")) return false;
-  const Rejection reason = space.why_invalid(with(config, {{"launches", launches_of(config)}}));
-  return !reason || reason == kIdle || reason == kMaySpill;
-}
 
 Plan packing_plan(const Workload& workload, const Gemm& gemm, Constants& constants, std::string_view kernel) {
   constants.add("kPacked", gemm.packs());

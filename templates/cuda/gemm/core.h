@@ -43,8 +43,4 @@ Template gemm_template(const GemmOperator& kernel, Op op, Layout layout, Math ma
 /// A plan but for its run: the program of a kernel that includes pack.cuh, and the packing of its weights.
 Plan packing_plan(const Workload& workload, const Gemm& gemm, Constants& constants, std::string_view kernel);
 
-/// Whether a config is of the GEMM core's space as it was before the knob `launches` and before pruning. Histories hold
-/// such configs, so they still run.
-bool is_earlier_config(const Space& space, const Config& config);
-
 }  // namespace qtune::cuda

@@ -13,11 +13,6 @@ inline constexpr int kMaxResidentBlocks = 16;
 
 inline bool has_async_copy(const Device& device) { return device.sm >= 80; }
 
-/// An earlier config has no such knob, and adds up its splits in a second launch.
-inline int launches_of(const Config& config) {
-  return config.contains("launches") ? config.at("launches") : std::min(config.at("split_k"), 2);
-}
-
 /// A config's knobs, and all that follows from them.
 struct Tiling {
   Tiling(Math math_step, const Gemm& operation, const Device& gpu, const Config& config)
@@ -34,7 +29,7 @@ struct Tiling {
         stages(config.at("stages")),
         split_k(config.at("split_k")),
         group_n(config.at("group_n")),
-        launches(launches_of(config)) {}
+        launches(config.at("launches")) {}
 
   int threads() const { return kWarpSize * warps_m * warps_n * warps_k; }
   int warp_m() const { return tile_m / warps_m; }
