@@ -55,9 +55,9 @@ Child::Child(const Serve& serve) {
   std::array<int, 2> ends{};
   std::fflush(nullptr);
   std::signal(SIGCHLD, SIG_DFL);  // were it ignored, the child would leave no status
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0 || (pid_ = fork()) < 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot start a process");
-  }
+  const bool is_connected = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0;
+  pid_ = is_connected ? fork() : -1;
+  if (pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start a process");
   if (pid_ == 0) std::swap(ends[0], ends[1]);
   close(ends[1]);
   socket_.reset(fdopen(ends[0], "r"));

@@ -3,7 +3,6 @@
 //
 // CUTLASS builds a kernel's parameters on the host, which has no CUDA compiler here. So `prepare` builds them once, and
 // the host hands those bytes to `run`, which is then the same code as cutlass::Kernel.
-#define NDEBUG
 #include <cutlass/cutlass.h>
 
 // Under NVRTC 13, CUTLASS seeks libcu++ in `cccl/`, where CUDA 13 keeps it. The headers beside this file are CUDA 12's,

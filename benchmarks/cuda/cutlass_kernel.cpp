@@ -63,7 +63,9 @@ Binary compile_cutlass(const Workload& workload, const CutlassTile& tile, int sm
       cutlass_version(), !is_plain_product(workload), op_of(workload) == Op::batch_matmul,
       is_8bit(workload.out) ? "int8_t" : "int32_t", tile.m, tile.n, tile.k, tile.warp_m, tile.warp_n, tile.stages,
       kernel);
-  nvrtc.flags = {"-I" + headers().string(), "-I" + (headers() / "toolkit").string(), "--std=c++17", "-default-device"};
+  // NVRTC defines assert before it reads the source, so NDEBUG has to be a flag.
+  nvrtc.flags = {"-I" + headers().string(), "-I" + (headers() / "toolkit").string(), "--std=c++17", "-default-device",
+                 "-DNDEBUG"};
   return with_cache(open_nvrtc(sm, nvrtc), cache_settings_from_environment())->compile({source});
 }
 

@@ -106,6 +106,7 @@ TEST(Peers, CutlassCompilesUnderNvrtc13) {
                                 {"conv2d:size=14x14,channels=64,filters=64,kernel=3x3,out=s8", 120}}) {
     const Binary binary = bench::compile_cutlass(parse_key(key), bench::cutlass_tiles(sm).back(), sm, nvrtc_13);
     EXPECT_THAT(binary.ptx, testing::AllOf(HasSubstr("release 13."), HasSubstr("mma.sync"))) << key;
+    EXPECT_EQ(binary.ptx.find("__assertfail"), std::string::npos) << key;
   }
 }
 

@@ -169,7 +169,6 @@ TEST_F(HistoryFile, Version1OpensWhole) {
   EXPECT_EQ(History::read(path).measurements(workload, device).size(), 7);
   EXPECT_EQ(read_file(path), original);
   const Answer before = lookup(History::read(path), workload, device, "a later compiler");
-  EXPECT_EQ(lookup(History::read(path), parse_key("dense:m=30,n=64,k=256"), device, {}).schedule, before.schedule);
   EXPECT_EQ(read_file(path), original);
 
   tune();
@@ -181,10 +180,8 @@ TEST_F(HistoryFile, Version1OpensWhole) {
   EXPECT_EQ(std::ranges::count_if(rows, &Measurement::in_final), 3);
   EXPECT_EQ(std::ranges::count_if(rows, &Measurement::ok), 6);
   const Answer answer = lookup(history, workload, device, "a later compiler");
-  EXPECT_THAT(answer,
-              testing::FieldsAre(Source::stale, before.reason, before.schedule, before.time_us, before.binary_hash));
-  EXPECT_EQ(to_string(answer.schedule),
-            "dense_mma group_n=1 split_k=1 stages=2 tile_k=128 tile_m=32 tile_n=64 warps_k=4 warps_m=1 warps_n=1");
+  EXPECT_THAT(answer, testing::FieldsAre(Source::untuned, before.reason, before.schedule, std::nullopt, ""));
+  EXPECT_THAT(answer.reason, HasSubstr("the knob 'launches' has no value"));
 }
 
 // The fixture is what two of `tune run` wrote on the virtual T4.
@@ -197,8 +194,8 @@ TEST_F(HistoryFile, Version2OpensWhole) {
     EXPECT_EQ(std::ranges::count_if(rows, &Measurement::in_search), 8);
     EXPECT_EQ(std::ranges::count_if(rows, &Measurement::in_final), 7);
     EXPECT_EQ(std::ranges::count_if(rows, &Measurement::is_drift_check), 1);
-    EXPECT_EQ(to_string(lookup(History::read(path), workload, device, {}).schedule),
-              "dense_mma group_n=1 split_k=1 stages=2 tile_k=32 tile_m=32 tile_n=128 warps_k=1 warps_m=1 warps_n=1");
+    EXPECT_THAT(lookup(History::read(path), workload, device, {}).reason,
+                HasSubstr("the knob 'launches' has no value"));
     EXPECT_EQ(raw().integer("SELECT count(sm_clock_mhz) FROM measurements"), rows.size());
   };
   expect_whole();

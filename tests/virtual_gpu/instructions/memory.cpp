@@ -60,6 +60,7 @@ void with_element(Decoder& decoder, const auto& visit) {
 void decode_ld(Decoder& decoder) {
   Instruction& instruction = decoder.instruction();
   decoder.take("nc");
+  if (decoder.take("acquire")) decoder.require("gpu");  // orders nothing more, as blocks run one after another
   with_element(decoder, [&]<class T>(T) {
     instruction.wide = true;
     for (int element = 0; element < instruction.count; ++element) {
@@ -74,6 +75,7 @@ void decode_st(Decoder& decoder) {
   Instruction& instruction = decoder.instruction();
   instruction.address = decoder.address(decoder.take_space());
   if (instruction.address.space == Space::param) decoder.fail();
+  if (decoder.take("release")) decoder.require("gpu");
   with_element(decoder, [&]<class T>(T) {
     for (int element = 0; element < instruction.count; ++element) decoder.source(kBits<T>);
     instruction.run = run_st<std::make_unsigned_t<T>>;

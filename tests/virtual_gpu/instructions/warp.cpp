@@ -24,7 +24,19 @@ void run_warp_barrier(Warp& warp, const Instruction& instruction, Mask active) {
 }
 
 /// The parser deals with bar.sync, which ends a basic block.
+/// CUTLASS's convolutions have one in their split-K, which nothing here uses. So it loads, and faults if it is reached.
+void decode_reducing_barrier(Decoder& decoder) {
+  for (const char* modifier : {"and", "pred"}) decoder.require(modifier);
+  decoder.destination(1);
+  decoder.literal();
+  decoder.source(1);
+  decoder.instruction().run = [](Warp& /*warp*/, const Instruction& /*instruction*/, Mask active) {
+    throw Fault{CUDA_ERROR_ILLEGAL_INSTRUCTION, first_lane(active), "bar.red is not implemented"};
+  };
+}
+
 void decode_bar(Decoder& decoder) {
+  if (decoder.take("red")) return decode_reducing_barrier(decoder);
   decoder.require("warp");
   decoder.require("sync");
   decoder.source(32);
