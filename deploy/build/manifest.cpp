@@ -6,10 +6,12 @@
 #include "deploy/plan.h"
 #include "runtime/files.h"
 #include "runtime/hash.h"
+#include "tasks/json.h"
 #include "tasks/key.h"
 #include "tasks/sources.h"
 #include "templates/registry.h"
 #include "text/format.h"
+#include "text/printable.h"
 
 namespace qtune::aot {
 namespace {
@@ -45,8 +47,7 @@ Json to_json(const Kernel& kernel, const Device& device) {
 }
 
 Json parse(const std::string& text) {
-  const auto limit_depth = [](int depth, Json::parse_event_t, const Json&) { return depth <= kMaxDepth; };
-  return Json::parse(text, limit_depth, /*allow_exceptions=*/false);
+  return nests_deeper(text, kMaxDepth) ? Json() : Json::parse(text, nullptr, /*allow_exceptions=*/false);
 }
 
 bool has_format(const Json& file) { return file.is_object() && file.value("format", Json()) == kFormat; }
@@ -146,7 +147,7 @@ std::string manifest_of(const Build& build) {
       {"compiler", build.compiler}, {"kernels", kernels},  {"nodes", Json::array()}, {"skipped", Json::array()}};
   for (const auto& [node, indices] : kernels_by_node) file["nodes"].push_back({{"node", node}, {"kernels", indices}});
   for (const auto& [node, reason] : build.skipped) file["skipped"].push_back({{"node", node}, {"reason", reason}});
-  return file.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
+  return text::printable_json(file.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace)) + '\n';
 }
 
 std::map<std::string, std::string> binary_files_of(const Build& build) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "quantize/options.h"
+#include "runtime/cpu/host_device.h"
 #include "tuner/cli/source.h"
 #include "tuner/tuner.h"
 #include "tuner/worker/worker.h"
@@ -95,7 +96,7 @@ struct Quantize {
   std::string model;
   std::string output;
   quantize::Options options;
-  int threads = 0;
+  int threads = default_threads();
   bool json = false;
 };
 
@@ -106,7 +107,7 @@ struct Compare {
   std::optional<std::filesystem::path> labels;
   std::optional<double> max_error;
   std::optional<std::string> report;
-  int threads = 0;
+  int threads = default_threads();
   bool json = false;
 };
 

@@ -76,7 +76,8 @@ void add_history(CLI::App& app, std::string& history) {
 }
 
 void add_device(CLI::App& app, std::optional<std::string>& device, TargetChoice& choice) {
-  app.add_option("--device", device, "cpu, t4, a100, l4, h100, or the name that tune run printed")->type_name("NAME");
+  app.add_option("--device", device, "cpu, t4, a100, a10g, l4, h100, h200, or the name that tune run printed")
+      ->type_name("NAME");
   add_cpu_flags(app, choice);
 }
 

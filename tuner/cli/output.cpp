@@ -36,12 +36,6 @@ void print_table(std::string_view alignment, std::vector<std::vector<std::string
   }
 }
 
-void check_output(const std::filesystem::path& file, const Paths& others) { Destination(file, others).check(); }
-
-void write_output(const std::string& path, std::string_view content) {
-  qtune::write_output(Destination(path, {}), content);
-}
-
 std::string fixed(std::optional<double> value, int decimals, std::string_view unit) {
   return value ? text::format("{:.{}f}{}", *value, decimals, unit) : "-";
 }

@@ -1,7 +1,6 @@
 // Results go to stdout and messages to stderr. A model's text may hold control characters; none reaches a terminal.
 #pragma once
 
-#include <filesystem>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
@@ -22,10 +21,6 @@ void print_json(const Json& object);
 
 /// `alignment` has an 'l' or an 'r' for each column. The first row is the heading.
 void print_table(std::string_view alignment, std::vector<std::vector<std::string>> rows);
-
-// These two go by a path, and so do not check again when they write. Prefer a Destination.
-void check_output(const std::filesystem::path& file, const Paths& others);
-void write_output(const std::string& path, std::string_view content);
 
 /// With that many decimals, or a dash for none.
 std::string fixed(std::optional<double> value, int decimals, std::string_view unit = "");
