@@ -15,7 +15,7 @@
 #include <system_error>
 #include <utility>
 
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::bench {
 namespace {

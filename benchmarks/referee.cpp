@@ -12,7 +12,7 @@
 #include "db/lookup.h"
 #include "tasks/key.h"
 #include "templates/registry.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::bench {
 

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "tasks/key.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::bench {
 namespace {

@@ -12,7 +12,7 @@
 #include "benchmarks/report.h"
 #include "tasks/key.h"
 #include "tasks/tasks_file.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::bench {
 namespace {

@@ -18,7 +18,7 @@ set_target_properties(qtune qtune_onnxruntime PROPERTIES INSTALL_RPATH "$ORIGIN/
 add_custom_target(qtune_installed DEPENDS ${installed})
 install(TARGETS tune qtune EXPORT qtune RUNTIME_DEPENDENCY_SET linked INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS qtune_onnxruntime RUNTIME_DEPENDENCY_SET linked)
-install(DIRECTORY deploy/include/ TYPE INCLUDE)
+install(DIRECTORY deploy/library/include/ TYPE INCLUDE)
 install(DIRECTORY docs/ TYPE DOC)
 
 install(EXPORT qtune NAMESPACE qtune:: FILE qtuneTargets.cmake DESTINATION ${package_dir})

@@ -4,7 +4,7 @@
 #include <array>
 #include <string_view>
 
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

@@ -10,7 +10,7 @@
 #include "runtime/hash.h"
 #include "tasks/key.h"
 #include "templates/registry.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

@@ -6,7 +6,7 @@
 #include "db/nearest.h"
 #include "tasks/key.h"
 #include "templates/registry.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

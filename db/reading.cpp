@@ -7,7 +7,7 @@
 #include "db/history.h"
 #include "db/schema.h"
 #include "tasks/key.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

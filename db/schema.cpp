@@ -7,7 +7,7 @@
 #include <string>
 
 #include "db/views.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

@@ -11,7 +11,7 @@
 #include <thread>
 #include <utility>
 
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::sqlite {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "db/blame.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

@@ -1,6 +1,6 @@
 #include "quantize/bilinear.h"
 
-#include "tasks/onnx/editor.h"
+#include "graph/editor.h"
 
 namespace qtune::quantize {
 namespace {

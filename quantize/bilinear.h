@@ -3,8 +3,8 @@
 #pragma once
 
 #include "quantize/floats.h"
-#include "tasks/onnx/graph.h"
-#include "tasks/onnx/session.h"
+#include "graph/graph.h"
+#include "formats/onnx/session.h"
 
 namespace qtune::quantize {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tasks/onnx/editor.h"
+#include "graph/editor.h"
 
 namespace qtune::quantize {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "tasks/onnx/array.h"
+#include "graph/array.h"
 
 namespace qtune::quantize {
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "quantize/observe.h"
-#include "tasks/onnx/graph.h"
+#include "graph/graph.h"
 
 namespace qtune::quantize {
 

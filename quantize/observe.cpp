@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "tasks/onnx/inference.h"
-#include "tasks/onnx/message.h"
+#include "formats/onnx/inference.h"
+#include "base/message.h"
 
 namespace qtune::quantize {
 namespace {

@@ -6,10 +6,10 @@
 #include "quantize/clamps.h"
 #include "quantize/samples.h"
 #include "quantize/sites.h"
-#include "tasks/onnx/editor.h"
-#include "tasks/onnx/inference.h"
-#include "tasks/onnx/message.h"
-#include "tasks/onnx/product.h"
+#include "graph/editor.h"
+#include "formats/onnx/inference.h"
+#include "base/message.h"
+#include "graph/passes/product.h"
 
 namespace qtune::quantize {
 namespace {

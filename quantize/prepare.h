@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tasks/onnx/graph.h"
-#include "tasks/onnx/model.h"
+#include "graph/graph.h"
+#include "formats/onnx/model.h"
 
 namespace qtune::quantize {
 

@@ -8,10 +8,10 @@
 #include "quantize/multiply_adds.h"
 #include "quantize/prepare.h"
 #include "quantize/writer.h"
-#include "tasks/onnx/inference.h"
-#include "tasks/onnx/match.h"
-#include "tasks/onnx/message.h"
-#include "tasks/onnx/sample.h"
+#include "formats/onnx/inference.h"
+#include "graph/passes/match.h"
+#include "base/message.h"
+#include "formats/onnx/sample.h"
 
 namespace qtune::quantize {
 namespace {

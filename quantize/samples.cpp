@@ -4,9 +4,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "tasks/onnx/bindings.h"
-#include "tasks/onnx/message.h"
-#include "tasks/onnx/sample.h"
+#include "formats/onnx/bindings.h"
+#include "base/message.h"
+#include "formats/onnx/sample.h"
 
 namespace qtune::quantize {
 namespace {

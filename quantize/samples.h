@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "quantize/floats.h"
-#include "tasks/onnx/session.h"
+#include "formats/onnx/session.h"
 
 namespace qtune::quantize {
 

@@ -6,8 +6,8 @@
 
 #include "quantize/multiply_adds.h"
 #include "quantize/positions.h"
-#include "tasks/onnx/inference.h"
-#include "tasks/onnx/message.h"
+#include "formats/onnx/inference.h"
+#include "base/message.h"
 
 namespace qtune::quantize {
 namespace {

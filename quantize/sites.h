@@ -5,7 +5,7 @@
 #include <set>
 
 #include "quantize/weights.h"
-#include "tasks/onnx/model.h"
+#include "formats/onnx/model.h"
 
 namespace qtune::quantize {
 

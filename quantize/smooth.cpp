@@ -5,7 +5,7 @@
 #include "quantize/compensate.h"
 #include "quantize/folding.h"
 #include "quantize/smoothing_factors.h"
-#include "tasks/onnx/editor.h"
+#include "graph/editor.h"
 
 namespace qtune::quantize {
 namespace {

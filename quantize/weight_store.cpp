@@ -1,6 +1,6 @@
 #include "quantize/weight_store.h"
 
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::quantize {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "quantize/sites.h"
-#include "tasks/onnx/editor.h"
+#include "graph/editor.h"
 
 namespace qtune::quantize {
 

@@ -3,7 +3,7 @@
 
 #include "quantize/floats.h"
 #include "quantize/options.h"
-#include "tasks/onnx/graph.h"
+#include "graph/graph.h"
 
 namespace qtune::quantize {
 

@@ -4,6 +4,6 @@ add_library(qtune_runtime STATIC
   cpu/host_compiler.cpp cpu/host_device.cpp
   cuda/cuda_backend.cpp cuda/cuda_program.cpp cuda/driver.cpp cuda/libraries.cpp cuda/limits.cpp cuda/nvml.cpp
   cuda/nvrtc.cpp)
-target_link_libraries(qtune_runtime PRIVATE qtune_cuda_headers ${CMAKE_DL_LIBS} PUBLIC qtune_base qtune_text Threads::Threads)
+target_link_libraries(qtune_runtime PRIVATE qtune_cuda_headers ${CMAKE_DL_LIBS} PUBLIC qtune_base Threads::Threads)
 set_source_files_properties(cpu/compiler_command.cpp PROPERTIES
   COMPILE_DEFINITIONS QTUNE_BUILD_COMPILER="${CMAKE_CXX_COMPILER}")

@@ -13,7 +13,7 @@
 
 #include "runtime/hash.h"
 #include "runtime/private_folder.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

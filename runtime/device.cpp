@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

@@ -3,7 +3,7 @@
 #define XXH_INLINE_ALL  // so that a program that links the runtime needs no libxxhash
 #include <xxhash.h>
 
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 

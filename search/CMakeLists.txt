@@ -5,4 +5,4 @@ add_library(qtune_strategies STATIC
   strategies/gaussian_process.cpp strategies/genetic.cpp strategies/grid.cpp strategies/learner.cpp
   strategies/model_search.cpp strategies/pool.cpp strategies/random.cpp strategies/recording.cpp
   strategies/registry.cpp strategies/replay.cpp strategies/trials.cpp strategies/xgboost.cpp)
-target_link_libraries(qtune_strategies PUBLIC qtune_search PRIVATE qtune_text qtune_xgboost Eigen3::Eigen)
+target_link_libraries(qtune_strategies PUBLIC qtune_search PRIVATE qtune_base qtune_xgboost Eigen3::Eigen)

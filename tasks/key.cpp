@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "text/format.h"
-#include "text/parse.h"
+#include "base/format.h"
+#include "base/parse.h"
 
 namespace qtune {
 namespace {

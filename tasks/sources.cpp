@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "tasks/key.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 

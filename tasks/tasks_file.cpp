@@ -9,8 +9,8 @@
 #include "tasks/json.h"
 #include "tasks/key.h"
 #include "tasks/sources.h"
-#include "text/format.h"
-#include "text/printable.h"
+#include "base/format.h"
+#include "base/printable.h"
 
 namespace qtune {
 namespace {

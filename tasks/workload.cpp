@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "tasks/dimensions.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

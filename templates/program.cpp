@@ -7,7 +7,7 @@
 
 #include "runtime/hash.h"
 #include "tasks/dimensions.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

@@ -3,8 +3,8 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "text/format.h"
-#include "text/parse.h"
+#include "base/format.h"
+#include "base/parse.h"
 
 namespace qtune {
 

@@ -3,25 +3,29 @@
 import re
 from pathlib import Path
 
-BOTTOM = {"base", "text"}
-CORE = BOTTOM | {"tasks", "search", "runtime", "templates", "db", "deploy"}
+CORE = {"base", "tasks", "formats/autotvm", "search", "runtime", "templates", "db", "deploy"}
+MODELS = {"graph", "graph/passes", "formats/numpy", "formats/onnx"}
 
 # What each part may include besides itself. A folder that is not listed may include anything.
 ALLOWED = {
     "base": set(),
-    "text": set(),
-    "tasks": BOTTOM,
-    "tasks/onnx": BOTTOM | {"tasks"},
-    "search": BOTTOM,
-    "search/strategies": BOTTOM | {"search"},
-    "runtime": BOTTOM,
-    "templates": BOTTOM | {"tasks", "search", "runtime"},
+    "tasks": {"base"},
+    "graph": {"base", "tasks"},
+    "graph/passes": {"base", "tasks", "graph"},
+    "formats/autotvm": {"base", "tasks"},
+    "formats/numpy": {"base", "graph"},
+    "formats/onnx": {"base", "tasks"} | MODELS,
+    "search": {"base"},
+    "search/strategies": {"base", "search"},
+    "runtime": {"base"},
+    "templates": {"base", "tasks", "search", "runtime"},
     "db": CORE - {"deploy"},
-    "db/dashboard": CORE - {"deploy"},
+    "dashboard": CORE - {"deploy"},
     "deploy": CORE,
-    "deploy/onnxruntime": CORE | {"tasks/onnx"},
-    "quantize": BOTTOM | {"tasks", "tasks/onnx"},
-    "tuner": CORE | {"tasks/onnx", "quantize", "search/strategies", "db/dashboard", "deploy/onnxruntime"},
+    "deploy/onnxruntime": CORE | MODELS,
+    "quantize": {"base", "tasks"} | MODELS,
+    "tuner": CORE | MODELS | {"search/strategies"},
+    "cli": CORE | MODELS | {"quantize", "search/strategies", "dashboard", "deploy/onnxruntime", "tuner"},
 }
 
 # The core is what a compiler links, so it does without these libraries.

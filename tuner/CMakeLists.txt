@@ -12,11 +12,3 @@ add_library(qtune_tuner STATIC
   worker/worker.cpp worker/worker_process.cpp)
 target_link_libraries(qtune_tuner PUBLIC qtune_measure reproc++ PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(qtune_tuner PUBLIC QTUNE_VERSION="${PROJECT_VERSION}")
-
-add_executable(tune
-  cli/audit.cpp cli/best.cpp cli/build.cpp cli/compare.cpp cli/dashboard.cpp cli/exchange.cpp cli/extract.cpp
-  cli/infer.cpp cli/lookup_flags.cpp cli/main.cpp cli/output.cpp cli/progress.cpp cli/quantize.cpp cli/replay.cpp
-  cli/run.cpp cli/run_report.cpp cli/selftest.cpp cli/source.cpp cli/sql.cpp cli/waiting.cpp)
-target_link_libraries(tune PRIVATE
-  qtune_tuner qtune_tasks_onnx qtune_build qtune_infer qtune_dashboard qtune_quantize
-  CLI11::CLI11 indicators::indicators nlohmann_json::nlohmann_json)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "text/format.h"
+#include "base/format.h"
 #include "tuner/interrupt.h"
 #include "tuner/loop.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "text/format.h"
+#include "base/format.h"
 #include "tuner/drift.h"
 #include "tuner/measure/timing.h"
 

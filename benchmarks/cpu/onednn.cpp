@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "benchmarks/cpu/peers.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::bench {
 namespace {

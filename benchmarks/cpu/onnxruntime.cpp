@@ -5,7 +5,7 @@
 #include "benchmarks/cpu/peers.h"
 #include "examples/text_model.h"
 #include "runtime/files.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::bench {
 namespace {

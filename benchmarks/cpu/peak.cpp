@@ -2,7 +2,7 @@
 
 #include "templates/cpu/machine.h"
 #include "templates/program.h"
-#include "text/format.h"
+#include "base/format.h"
 #include "tuner/measure/own_core.h"
 #include "tuner/measure/timing.h"
 #include "tuner/measure/toolchain.h"

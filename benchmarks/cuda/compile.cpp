@@ -10,7 +10,7 @@
 #include "tasks/key.h"
 #include "tasks/tasks_file.h"
 #include "templates/registry.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::bench {
 namespace {

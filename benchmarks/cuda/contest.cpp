@@ -5,7 +5,7 @@
 
 #include "runtime/cuda/libraries.h"
 #include "tasks/reference.h"
-#include "text/format.h"
+#include "base/format.h"
 #include "tuner/measure/rig.h"
 #include "tuner/measure/timing.h"
 

@@ -5,7 +5,7 @@
 
 #include "benchmarks/cuda/contest.h"
 #include "benchmarks/cuda/cutlass_kernel.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::bench {
 namespace {

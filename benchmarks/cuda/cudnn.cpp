@@ -3,7 +3,7 @@
 #include <cudnn.h>
 
 #include "benchmarks/cuda/contest.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::bench {
 namespace {

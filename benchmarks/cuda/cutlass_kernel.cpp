@@ -7,7 +7,7 @@
 
 #include "runtime/compile_cache.h"
 #include "runtime/files.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::bench {
 namespace {

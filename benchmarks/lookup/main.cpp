@@ -10,8 +10,8 @@
 #include "db/history.h"
 #include "tasks/key.h"
 #include "templates/registry.h"
-#include "text/format.h"
-#include "text/parse.h"
+#include "base/format.h"
+#include "base/parse.h"
 
 namespace qtune {
 namespace {

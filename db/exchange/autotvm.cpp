@@ -1,6 +1,6 @@
 #include "db/exchange/exchange.h"
 #include "tasks/key.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 

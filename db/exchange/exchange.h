@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "db/history.h"
-#include "tasks/autotvm_log.h"
+#include "formats/autotvm/log.h"
 
 namespace qtune {
 

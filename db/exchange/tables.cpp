@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "db/schema.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::exchange {
 namespace {

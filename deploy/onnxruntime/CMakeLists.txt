@@ -13,4 +13,4 @@ set_target_properties(qtune_onnxruntime PROPERTIES
 
 # The rewriter, and what runs its models.
 add_library(qtune_infer STATIC attention.cpp check.cpp choose.cpp images.cpp operands.cpp rewrite.cpp session.cpp)
-target_link_libraries(qtune_infer PUBLIC qtune_build qtune_tasks_onnx PRIVATE qtune_onnxruntime onnxruntime::onnxruntime)
+target_link_libraries(qtune_infer PUBLIC qtune_build qtune_onnx PRIVATE qtune_onnxruntime onnxruntime::onnxruntime)

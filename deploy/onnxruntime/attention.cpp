@@ -1,7 +1,7 @@
 // MultiHeadAttention is the same float code in ONNX Runtime, but takes as several tensors what QAttention stacks.
 #include "deploy/onnxruntime/attention.h"
 
-#include "tasks/onnx/message.h"
+#include "base/message.h"
 
 namespace qtune::ort {
 namespace {

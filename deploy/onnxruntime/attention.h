@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "tasks/onnx/editor.h"
+#include "graph/editor.h"
 
 namespace qtune::ort {
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <stdexcept>
 
-#include "tasks/onnx/message.h"
+#include "base/message.h"
 
 namespace qtune::ort {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "deploy/onnxruntime/rewrite.h"
-#include "tasks/onnx/evaluate.h"
+#include "formats/onnx/evaluate.h"
 
 namespace qtune::ort {
 

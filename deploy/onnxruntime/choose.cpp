@@ -3,9 +3,9 @@
 #include <functional>
 #include <qtune/qtune.hpp>
 
-#include "deploy/build/manifest.h"
+#include "deploy/emit/manifest.h"
 #include "tasks/key.h"
-#include "tasks/onnx/message.h"
+#include "base/message.h"
 
 namespace qtune::ort {
 namespace {

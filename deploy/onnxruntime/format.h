@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <string>
 
-#include "tasks/onnx/array.h"
+#include "graph/array.h"
 #include "tasks/workload.h"
 
 namespace qtune::ort {

@@ -8,7 +8,7 @@
 #include <map>
 #include <string>
 
-#include "tasks/onnx/editor.h"
+#include "graph/editor.h"
 
 namespace qtune::ort {
 

@@ -7,11 +7,11 @@
 #include "deploy/onnxruntime/attention.h"
 #include "deploy/onnxruntime/images.h"
 #include "deploy/onnxruntime/operands.h"
-#include "tasks/onnx/exact_sums.h"
-#include "tasks/onnx/fences.h"
-#include "tasks/onnx/inference.h"
-#include "tasks/onnx/message.h"
-#include "tasks/onnx/refusal.h"
+#include "graph/passes/exact_sums.h"
+#include "graph/passes/fences.h"
+#include "formats/onnx/inference.h"
+#include "base/message.h"
+#include "graph/passes/refusal.h"
 
 namespace qtune::ort {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "deploy/onnxruntime/format.h"
-#include "tasks/onnx/match.h"
+#include "graph/passes/match.h"
 
 namespace qtune::ort {
 

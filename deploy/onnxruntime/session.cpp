@@ -7,9 +7,9 @@
 
 #include "deploy/onnxruntime/format.h"
 #include "deploy/onnxruntime/operators/register.h"
-#include "tasks/onnx/message.h"
-#include "tasks/onnx/save.h"
-#include "tasks/onnx/values.h"
+#include "base/message.h"
+#include "formats/onnx/save.h"
+#include "formats/onnx/values.h"
 
 namespace qtune::ort {
 namespace {

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "tasks/onnx/evaluate.h"
+#include "formats/onnx/evaluate.h"
 
 namespace qtune::ort {
 

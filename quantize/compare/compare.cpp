@@ -5,9 +5,9 @@
 #include "quantize/compare/diagnose.h"
 #include "quantize/guard/decisions.h"
 #include "quantize/guard/rows.h"
-#include "tasks/onnx/inference.h"
-#include "tasks/onnx/message.h"
-#include "tasks/onnx/npy.h"
+#include "formats/onnx/inference.h"
+#include "base/message.h"
+#include "formats/numpy/npy.h"
 
 namespace qtune::quantize {
 namespace {

@@ -5,7 +5,7 @@
 #include <list>
 
 #include "quantize/compare/product_exam.h"
-#include "tasks/onnx/message.h"
+#include "base/message.h"
 
 namespace qtune::quantize {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::quantize {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "quantize/sites.h"
-#include "tasks/onnx/editor.h"
-#include "tasks/onnx/exact_sums.h"
-#include "tasks/onnx/inference.h"
-#include "tasks/onnx/sample.h"
+#include "graph/editor.h"
+#include "graph/passes/exact_sums.h"
+#include "formats/onnx/inference.h"
+#include "formats/onnx/sample.h"
 
 namespace qtune::quantize {
 namespace {

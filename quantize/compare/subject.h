@@ -2,7 +2,7 @@
 #pragma once
 
 #include "quantize/samples.h"
-#include "tasks/onnx/product.h"
+#include "graph/passes/product.h"
 
 namespace qtune::quantize {
 

@@ -1,7 +1,7 @@
 #include "quantize/guard/criterion.h"
 
 #include "quantize/guard/rows.h"
-#include "tasks/onnx/message.h"
+#include "base/message.h"
 
 namespace qtune::quantize {
 namespace {

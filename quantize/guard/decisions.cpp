@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "tasks/onnx/editor.h"
+#include "graph/editor.h"
 
 namespace qtune::quantize {
 namespace {

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "quantize/floats.h"
-#include "tasks/onnx/graph.h"
-#include "tasks/onnx/model.h"
+#include "graph/graph.h"
+#include "formats/onnx/model.h"
 
 namespace qtune::quantize {
 

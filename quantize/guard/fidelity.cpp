@@ -4,7 +4,7 @@
 
 #include "quantize/guard/parts.h"
 #include "quantize/guard/rows.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::quantize {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "tasks/onnx/probe.h"
+#include "formats/onnx/probe.h"
 
 namespace qtune::quantize {
 namespace {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "quantize/sites.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::quantize {
 namespace {

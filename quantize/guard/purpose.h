@@ -2,7 +2,7 @@
 #pragma once
 
 #include "quantize/floats.h"
-#include "tasks/onnx/graph.h"
+#include "graph/graph.h"
 
 namespace qtune::quantize {
 

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "quantize/guard/decisions.h"
-#include "tasks/onnx/inference.h"
+#include "formats/onnx/inference.h"
 
 namespace qtune::quantize {
 namespace {

@@ -7,7 +7,7 @@
 #include <iterator>
 #include <sstream>
 
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

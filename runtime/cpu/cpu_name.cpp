@@ -6,7 +6,7 @@
 #include <sstream>
 #include <vector>
 
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

@@ -12,7 +12,7 @@
 #include "runtime/compiler.h"
 #include "runtime/cpu/compiler_command.h"
 #include "runtime/files.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

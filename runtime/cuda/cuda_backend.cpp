@@ -9,7 +9,7 @@
 #include "runtime/cuda/cuda_program.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/nvml.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "runtime/cuda/cuda_backend.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "runtime/shared_library.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "runtime/cuda/libraries.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

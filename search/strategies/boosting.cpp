@@ -9,7 +9,7 @@
 #include <memory>
 #include <stdexcept>
 
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

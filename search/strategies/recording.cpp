@@ -10,7 +10,7 @@
 #include <stdexcept>
 
 #include "search/strategies/csv.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

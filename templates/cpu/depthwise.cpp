@@ -3,7 +3,7 @@
 #include "templates/cpu/machine.h"
 #include "templates/template.h"
 #include "templates/tiles.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::cpu {
 namespace {

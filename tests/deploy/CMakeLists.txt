@@ -6,7 +6,7 @@ add_test(NAME Install.WorksElsewhereWithTheSystemsCompiler
 set_tests_properties(Install.WorksElsewhereWithTheSystemsCompiler PROPERTIES
                      SKIP_RETURN_CODE 77 ENVIRONMENT QTUNE_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
 
-add_subdirectory(build)
+add_subdirectory(emit)
 add_subdirectory(onnxruntime)
 
 qtune_add_test(card_test SOURCES card_test.cpp

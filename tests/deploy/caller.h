@@ -2,7 +2,7 @@
 
 #include <qtune/qtune.hpp>
 
-#include "deploy/sizes.h"
+#include "deploy/library/sizes.h"
 #include "runtime/backend.h"
 #include "tasks/key.h"
 #include "tuner/measure/problem.h"

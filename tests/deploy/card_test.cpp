@@ -14,11 +14,11 @@
 #include "runtime/cuda/cuda_backend.h"
 #include "runtime/files.h"
 #include "templates/registry.h"
-#include "tests/deploy/build/launchers.h"
+#include "tests/deploy/emit/launchers.h"
 #include "tests/deploy/caller.h"
 #include "tests/support/command.h"
 #include "tests/virtual_gpu/counters.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::test {
 namespace {

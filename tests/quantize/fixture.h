@@ -1,7 +1,7 @@
 // Runs tune quantize on float.onnx.
 #pragma once
 
-#include "tasks/onnx/evaluate.h"
+#include "formats/onnx/evaluate.h"
 #include "tests/quantize/models.h"
 
 namespace qtune::test {

@@ -3,8 +3,8 @@
 
 #include <csignal>
 
-#include "tasks/onnx/external_data.h"
-#include "tasks/onnx/save.h"
+#include "formats/onnx/external_data.h"
+#include "formats/onnx/save.h"
 #include "tests/quantize/fixture.h"
 
 namespace qtune::test {

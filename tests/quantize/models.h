@@ -5,9 +5,9 @@
 
 #include "examples/text_model.h"
 #include "quantize/floats.h"
-#include "tasks/onnx/npy.h"
-#include "tests/tuner/cli/shell.h"
-#include "text/format.h"
+#include "formats/numpy/npy.h"
+#include "tests/cli/shell.h"
+#include "base/format.h"
 
 namespace qtune::test {
 

@@ -1,6 +1,6 @@
 // tune quantize, judged by tune extract and by ONNX Runtime.
 #include "quantize/folding.h"
-#include "tasks/onnx/model.h"
+#include "formats/onnx/model.h"
 #include "tests/quantize/fixture.h"
 
 namespace qtune::test {

@@ -1,7 +1,7 @@
 // The default files in ONNX Runtime as it comes, with all of its fusions.
 #include "deploy/onnxruntime/session.h"
-#include "tasks/onnx/inference.h"
-#include "tasks/onnx/product.h"
+#include "formats/onnx/inference.h"
+#include "graph/passes/product.h"
 #include "tests/quantize/fixture.h"
 
 namespace qtune::test {

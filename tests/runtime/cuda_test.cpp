@@ -11,7 +11,7 @@
 #include "runtime/files.h"
 #include "tests/support/command.h"
 #include "tests/virtual_gpu/counters.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::test {
 namespace {

@@ -4,10 +4,10 @@
 #include <random>
 
 #include "runtime/files.h"
-#include "tasks/autotvm_log.h"
+#include "formats/autotvm/log.h"
 #include "tasks/key.h"
 #include "tasks/sources.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

@@ -6,7 +6,7 @@ add_library(
   instructions/decoder.cpp instructions/memory.cpp instructions/products.cpp instructions/warp.cpp
   machine/access.cpp machine/global_memory.cpp machine/launch.cpp machine/races.cpp machine/traffic.cpp
   ptx/control_flow.cpp ptx/parser.cpp ptx/symbols.cpp ptx/tokens.cpp)
-target_link_libraries(virtual_gpu PUBLIC qtune_cuda_headers qtune_text)
+target_link_libraries(virtual_gpu PUBLIC qtune_cuda_headers qtune_base)
 # Every test of a GPU kernel runs on it, so it is optimized in any build. PTX's signed integers wrap.
 target_compile_options(virtual_gpu PRIVATE -O3 -fwrapv -fno-semantic-interposition)
 target_link_options(virtual_gpu PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map

@@ -13,7 +13,7 @@
 #include <stdexcept>
 #include <system_error>
 
-#include "text/format.h"
+#include "base/format.h"
 #include "tuner/measure/processes.h"
 
 namespace qtune {

@@ -8,7 +8,7 @@
 
 #include "tasks/dimensions.h"
 #include "tasks/key.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "tasks/dimensions.h"
 #include "tasks/reference.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

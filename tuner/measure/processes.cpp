@@ -5,8 +5,8 @@
 #include <sstream>
 
 #include "runtime/files.h"
-#include "text/format.h"
-#include "text/parse.h"
+#include "base/format.h"
+#include "base/parse.h"
 
 namespace qtune {
 namespace {

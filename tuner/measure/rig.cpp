@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

@@ -7,7 +7,7 @@
 #include "search/strategies/strategy.h"
 #include "tasks/key.h"
 #include "templates/registry.h"
-#include "text/format.h"
+#include "base/format.h"
 #include "tuner/measure/awkward.h"
 #include "tuner/measure/compile_queue.h"
 #include "tuner/measure/rig.h"

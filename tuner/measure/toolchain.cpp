@@ -11,7 +11,7 @@
 #include "runtime/cpu/cpu_backend.h"
 #include "runtime/cpu/host_device.h"
 #include "runtime/cuda/cuda_backend.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

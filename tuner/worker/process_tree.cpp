@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "text/format.h"
+#include "base/format.h"
 #include "tuner/measure/processes.h"
 
 namespace qtune {

@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "runtime/cuda/cuda_backend.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune {
 namespace {

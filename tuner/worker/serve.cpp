@@ -10,7 +10,7 @@
 #include <iostream>
 #include <thread>
 
-#include "text/printable.h"
+#include "base/printable.h"
 #include "tuner/worker/session.h"
 #include "tuner/worker/worker.h"
 

@@ -10,8 +10,8 @@
 #include <tuple>
 #include <utility>
 
-#include "text/format.h"
-#include "text/printable.h"
+#include "base/format.h"
+#include "base/printable.h"
 #include "tuner/interrupt.h"
 
 namespace qtune {

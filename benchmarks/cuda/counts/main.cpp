@@ -15,7 +15,7 @@
 #include "templates/registry.h"
 #include "templates/tiles.h"
 #include "tests/virtual_gpu/counters.h"
-#include "text/format.h"
+#include "base/format.h"
 #include "tuner/measure/rig.h"
 #include "tuner/measure/toolchain.h"
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "tasks/onnx/message.h"
+#include "base/message.h"
 
 namespace qtune::ort {
 namespace {

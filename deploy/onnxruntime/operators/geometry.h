@@ -4,7 +4,7 @@
 #include <array>
 
 #include "deploy/onnxruntime/format.h"
-#include "tasks/onnx/walk.h"
+#include "graph/walk.h"
 
 namespace qtune::ort {
 

@@ -5,8 +5,8 @@
 
 #include "deploy/onnxruntime/operators/staging.h"
 #include "tasks/dimensions.h"
-#include "tasks/onnx/match.h"
-#include "tasks/onnx/message.h"
+#include "graph/passes/match.h"
+#include "base/message.h"
 #include "tasks/reference.h"
 
 namespace qtune::ort {

@@ -3,11 +3,11 @@
 #include <semaphore>
 #include <utility>
 
-#include "deploy/build/manifest.h"
+#include "deploy/emit/manifest.h"
 #include "deploy/onnxruntime/operators/staging.h"
 #include "runtime/cpu/host_device.h"
 #include "tasks/key.h"
-#include "tasks/onnx/message.h"
+#include "base/message.h"
 #include "templates/registry.h"
 
 namespace qtune::ort {

@@ -12,11 +12,11 @@
 #include <mutex>
 #include <thread>
 
-#include "deploy/build/manifest.h"
+#include "deploy/emit/manifest.h"
 #include "deploy/onnxruntime/operators/node.h"
 #include "runtime/files.h"
 #include "tasks/key.h"
-#include "tasks/onnx/message.h"
+#include "base/message.h"
 
 namespace qtune::ort {
 namespace {

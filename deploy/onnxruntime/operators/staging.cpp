@@ -2,7 +2,7 @@
 
 #include <new>
 
-#include "deploy/binding.h"
+#include "deploy/library/binding.h"
 
 namespace qtune::ort {
 

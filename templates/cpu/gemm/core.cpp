@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "templates/convolution.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::cpu {
 namespace {

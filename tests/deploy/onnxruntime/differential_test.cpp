@@ -3,7 +3,7 @@
 // Every scale is a power of two and every value a short binary fraction. Float arithmetic is then exact in any order,
 // so the outputs must be equal. QTUNE_TEST_GRAPHS asks for more graphs of each kind.
 #include "tests/deploy/onnxruntime/fixture.h"
-#include "text/parse.h"
+#include "base/parse.h"
 
 namespace qtune::test {
 namespace {

@@ -12,12 +12,12 @@
 #include "deploy/onnxruntime/session.h"
 #include "examples/text_model.h"
 #include "runtime/files.h"
-#include "tasks/onnx/inference.h"
-#include "tasks/onnx/npy.h"
-#include "tasks/onnx/sample.h"
+#include "formats/onnx/inference.h"
+#include "formats/numpy/npy.h"
+#include "formats/onnx/sample.h"
 #include "tests/deploy/onnxruntime/models.h"
 #include "tests/support/command.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace qtune::test {
 

@@ -1,6 +1,6 @@
 #include "tests/virtual_gpu/machine/global_memory.h"
 
-#include "text/format.h"
+#include "base/format.h"
 
 namespace virtual_gpu {
 namespace {

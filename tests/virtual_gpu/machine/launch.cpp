@@ -8,7 +8,7 @@
 
 #include "tests/virtual_gpu/error.h"
 #include "tests/virtual_gpu/machine/warp.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace virtual_gpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tests/virtual_gpu/error.h"
-#include "text/format.h"
+#include "base/format.h"
 
 namespace virtual_gpu {
 namespace {

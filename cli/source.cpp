@@ -1,0 +1,72 @@
+#include "cli/source.h"
+
+#include <map>
+#include <ranges>
+#include <stdexcept>
+
+#include "formats/autotvm/log.h"
+#include "tasks/key.h"
+#include "tasks/sources.h"
+#include "tasks/tasks_file.h"
+#include "base/format.h"
+#include "base/parse.h"
+#include "cli/output.h"
+
+namespace qtune::cli {
+namespace {
+
+using Bindings = std::map<std::string, std::vector<std::int64_t>>;
+
+Bindings parse_bindings(const std::vector<std::string>& texts, char separator, std::string_view example) {
+  Bindings bindings;
+  for (const std::string& text : texts) {
+    const auto complaint = [&](std::string_view cause) {
+      return std::invalid_argument(text::format("'{}' {}; write it as in {}", text, cause, example));
+    };
+    const std::size_t equals = text.rfind('=');  // a name may hold one too
+    if (equals == std::string::npos || equals == 0 || equals + 1 == text.size()) throw complaint("is not NAME=SIZES");
+    std::vector<std::int64_t>& sizes = bindings[text.substr(0, equals)];
+    if (!sizes.empty()) throw complaint("names what was already given");
+    for (const auto part : std::views::split(std::string_view(text).substr(equals + 1), separator)) {
+      sizes.push_back(text::parse_integer({part.begin(), part.end()}).value_or(-1));
+      if (sizes.back() < 0) throw complaint("has a size that is not 1 or more, or 0 for an empty tensor");
+    }
+  }
+  return bindings;
+}
+
+LoadedTasks read_source(const SourceOptions& source) {
+  if (source.path.empty() == source.keys.empty()) {
+    throw std::invalid_argument("give one source of tasks: an ONNX model, a tasks file, an AutoTVM log, or --task KEY");
+  }
+  const ShapeOptions shapes = shapes_of(source);
+  const auto kind = source.path.empty() ? std::nullopt : std::optional(kind_of_source(source.path));
+  if (kind == SourceKind::model) {
+    Extraction extraction = extract_tasks(source.path, shapes);
+    for (const std::string& text : extraction.notices) tell(text);
+    return {std::move(extraction.tasks), std::move(extraction.files)};
+  }
+  if (!shapes.dims.empty() || !shapes.inputs.empty()) {
+    throw std::invalid_argument("these tasks have their shapes already; leave out --dim and --input");
+  }
+  if (kind == SourceKind::tasks_file) return {read_tasks_file(source.path), {source.path}};
+  if (kind == SourceKind::autotvm_log) return {autotvm::tasks_of(autotvm::read_log(source.path)), {source.path}};
+  TaskList tasks;
+  for (const std::string& key : source.keys) tasks.add({parse_key(key)});
+  return {std::move(tasks)};
+}
+
+}  // namespace
+
+ShapeOptions shapes_of(const SourceOptions& source) {
+  return {parse_bindings(source.dims, ',', "--dim sequence=128,384"),
+          parse_bindings(source.inputs, 'x', "--input image=1x3x224x224")};
+}
+
+LoadedTasks load_tasks(const SourceOptions& source) {
+  LoadedTasks loaded = read_source(source);
+  if (!source.layout.empty()) loaded.list = with_layout(loaded.list, parse_layout(source.layout));
+  return loaded;
+}
+
+}  // namespace qtune::cli

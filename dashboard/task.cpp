@@ -1,0 +1,78 @@
+// One task on one device.
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <ranges>
+
+#include "db/best.h"
+#include "dashboard/knobs.h"
+#include "dashboard/routes.h"
+#include "tasks/key.h"
+#include "templates/registry.h"
+
+namespace qtune::dashboard {
+namespace {
+
+constexpr std::size_t kMostListed = 100;
+
+Json best_json(const Best& best, const Workload& workload, const Device& device) {
+  const Schedule& schedule = best.measurement.schedule;
+  const Program program = make_plan(workload, device, schedule).program;
+  Json includes = Json::array();
+  for (const SourceFile& header : program.headers) includes.push_back(header.path);
+  return {{"template", schedule.template_name},
+          {"config", schedule.config},
+          {"time_us", best.measurement.outcome.time_us},
+          {"default_us", best.default_us ? Json(*best.default_us) : Json()},
+          {"reason", why_stale(best.measurement, std::nullopt).value_or("")},
+          {"source", program.source},
+          {"includes", includes}};
+}
+
+Json knobs_json(const std::vector<Measurement>& rows, const std::string& template_name) {
+  Json knobs = Json::array();
+  for (const auto& [knob, importance, levels] : knob_effects(rows, template_name)) {
+    Json values = Json::array();
+    for (const auto& [value, trials, best_us, median_us] : levels) {
+      values.push_back({{"value", value}, {"trials", trials}, {"best_us", best_us}, {"median_us", median_us}});
+    }
+    knobs.push_back({{"knob", knob}, {"importance", importance}, {"values", values}});
+  }
+  return knobs;
+}
+
+Json listed(const std::vector<const Measurement*>& rows) {
+  Json list = Json::array();
+  for (const Measurement* row : rows | std::views::take(kMostListed)) {
+    list.push_back({{"template", row->schedule.template_name},
+                    {"config", row->schedule.config},
+                    {"status", name_of(row->outcome.status)},
+                    {"message", row->outcome.message},
+                    {"time_us", row->ok() ? Json(row->outcome.time_us) : Json()},
+                    {"measured_at", row->created_at_us / 1'000'000}});
+  }
+  return list;
+}
+
+}  // namespace
+
+Json task_route(const Subject& subject, const Request& request) {
+  const Workload workload = parse_key(request.at("key"));
+  const Device device = parse_device(request.at("device"));
+  const std::vector<Measurement> rows = subject.history.measurements(workload, device);
+  const std::optional<Best> best = best_of(rows, workload, device, std::nullopt);
+
+  std::vector<const Measurement*> fastest;
+  std::vector<const Measurement*> failures;
+  for (const Measurement& row : std::views::reverse(rows)) {
+    if (!row.ok() || row.in_search()) (row.ok() ? fastest : failures).push_back(&row);
+  }
+  std::ranges::stable_sort(fastest, {}, [](const Measurement* row) { return row->outcome.time_us; });
+  return {{"trials", std::ranges::count_if(rows, &Measurement::in_search)},
+          {"failed", failures.size()},
+          {"best", best ? best_json(*best, workload, device) : Json()},
+          {"knobs", knobs_json(rows, best ? best->measurement.schedule.template_name : "")},
+          {"fastest", listed(fastest)},
+          {"failures", listed(failures)}};
+}
+
+}  // namespace qtune::dashboard

@@ -1,0 +1,101 @@
+#include "deploy/library/plan.h"
+
+#include <cstring>
+#include <memory>
+
+#include "deploy/library/boundary.h"
+#include "deploy/library/device.h"
+#include "deploy/library/kept_binary.h"
+#include "runtime/compile_cache.h"
+#include "runtime/hash.h"
+#include "tasks/key.h"
+#include "templates/registry.h"
+#include "base/format.h"
+
+using namespace qtune;
+using namespace qtune::deploy;
+
+std::string deploy::program_id_of(const Plan& plan, const Device& device) {
+  return hash_of({hash_of(plan.program), compile_options(device)});
+}
+
+qtune_plan::qtune_plan(Binding bound) : binding(std::move(bound)), options_(compile_options(binding.device)) {
+  const Plan& plan = binding.plan;
+  program_id_ = program_id_of(plan, binding.device);
+  for (const auto& [path, text] : plan.program.headers) {
+    // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): each is a whole string literal
+    header_names_.push_back(path.data());
+    header_texts_.push_back(text.data());
+    // NOLINTEND(bugprone-suspicious-stringview-data-usage)
+  }
+  info = {.size = sizeof info,
+          .program_id = program_id_.c_str(),
+          .source = plan.program.source.c_str(),
+          .header_count = header_names_.size(),
+          .header_names = header_names_.data(),
+          .header_texts = header_texts_.data(),
+          .options = options_.c_str(),
+          .packed_layout = plan.packed_layout.c_str(),
+          .packed_bytes = static_cast<std::size_t>(binding.packed_bytes()),
+          .alignment = kBufferAlignment,
+          .launch_count = {plan.pack.size(), plan.run.size()}};
+}
+
+const qtune_binary& qtune_plan::compiled() const {
+  const std::scoped_lock lock(compiling_);
+  if (!binary_) {
+    binary_ =
+        with_cache(open_compiler(binding.device), cache_settings_from_environment())->compile(binding.plan.program);
+    binary_->code = sealed_code(*binary_);
+    binary_view_ = {sizeof binary_view_, info.program_id, binary_->code.data(), binary_->code.size(),
+                    binary_->ptx.empty() ? nullptr : binary_->ptx.c_str()};
+  }
+  return binary_view_;
+}
+
+qtune_status qtune_plan_create(const qtune_device* device, const char* key, const char* schedule, qtune_plan** plan) {
+  return create(plan, [&] {
+    const Workload workload = parse_key(required(key, "the key"));
+    const Device& target = required(device, "the device")->device;
+    Plan made = make_plan(workload, target, parse_schedule(required(schedule, "the schedule")));
+    return std::make_unique<qtune_plan>(Binding{workload, target, std::move(made)});
+  });
+}
+
+void qtune_plan_free(qtune_plan* plan) { delete plan; }
+
+const qtune_plan_info* qtune_plan_describe(const qtune_plan* plan) { return plan != nullptr ? &plan->info : nullptr; }
+
+qtune_status qtune_plan_compile(const qtune_plan* plan, const qtune_binary** binary) {
+  return guarded([&] {
+    *required(binary, "the address for the result") = nullptr;
+    *binary = &required(plan, "the plan")->compiled();
+  });
+}
+
+qtune_status qtune_plan_workspace(const qtune_plan* plan, const qtune_operands* operands, size_t* bytes) {
+  return guarded([&] {
+    *required(bytes, "the address for the result") =
+        required(plan, "the plan")->binding.workspace_bytes(sized(operands, "the operands"));
+  });
+}
+
+qtune_status qtune_plan_launch(const qtune_plan* plan, qtune_phase phase, size_t index, const qtune_operands* operands,
+                               qtune_launch* launch) {
+  return guarded([&] {
+    const std::span<const Launch> launches = required(plan, "the plan")->binding.launches(phase);
+    if (index >= launches.size()) {
+      throw std::invalid_argument(text::format("there is no launch {}; this phase has {}", index, launches.size()));
+    }
+    const Arguments arguments = plan->binding.arguments(phase, sized(operands, "the operands"));
+    const auto& [kernel, grid, threads, shared_bytes] = launches[index];
+    *launch = {.size = sized(launch, "the launch").size,
+               .kernel = kernel.c_str(),
+               .grid = {grid[0].of(arguments), grid[1].of(arguments), grid[2].of(arguments)},
+               .threads = threads,
+               .shared_bytes = shared_bytes,
+               .argument_bytes = sizeof arguments};
+    static_assert(sizeof arguments <= sizeof launch->arguments);
+    std::memcpy(launch->arguments, &arguments, sizeof arguments);
+  });
+}

@@ -1,0 +1,33 @@
+// From --dim and --input to a shape for every input.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "formats/onnx/extract.h"
+#include "formats/onnx/model.h"
+
+namespace qtune::importer {
+
+/// The most combinations of --dim values. Each may cost a run of the model.
+inline constexpr std::size_t kMaxCombinations = 256;
+
+struct Bindings {
+  std::vector<InputShapes> shapes;  // one for each combination of --dim values
+  std::vector<std::string> notices;
+};
+
+/// "batchx3x224x224" would be hard to read, so: "[batch, 3, 224, 224]".
+std::string declaration_of(const std::vector<Dimension>& dimensions);
+
+/// Whether the shape is one that the model declares.
+bool allows(const Input& input, const Extents& shape);
+
+/// Throws std::invalid_argument.
+Bindings bind_inputs(const std::vector<Input>& inputs, const ShapeOptions& options);
+
+/// The shapes with each dimension that `dims` names at the nearest of its sizes. Throws std::invalid_argument.
+InputShapes nearest_shapes(const std::vector<Input>& inputs, InputShapes shapes,
+                           const std::map<std::string, Extents>& dims);
+
+}  // namespace qtune::importer

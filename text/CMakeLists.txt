@@ -1,1 +1,0 @@
-add_library(qtune_text STATIC format.cpp printable.cpp)
