@@ -9,10 +9,10 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/format.h"
 #include "db/lookup.h"
 #include "tasks/key.h"
 #include "templates/registry.h"
-#include "base/format.h"
 
 namespace qtune::bench {
 
@@ -31,7 +31,8 @@ class Track {
  public:
   Track(const Setup& setup, Announce announce)
       : setup_(setup), announce_(std::move(announce)), toolchain_(open_toolchain(choose_device(setup.choice))) {
-    for (const auto& [column, path] : setup.histories) histories_.emplace(column, History::read(path));
+    for (const auto& [column, path] : setup.histories)
+      histories_.emplace(column, History::read(path, built_in_registry()));
     for (const PeerSource& source : setup.peers) {
       announce_(source.library);
       if (auto peer = source.open(*toolchain_.backend, setup.folders)) peers_.emplace(source.library, *peer);
@@ -66,7 +67,7 @@ class Track {
 
   std::map<std::string, Schedule> schedules_for(const Workload& workload) const {
     const Device& device = toolchain_.backend->device();
-    std::map<std::string, Schedule> schedules{{kUntuned, default_schedule(workload, device)}};
+    std::map<std::string, Schedule> schedules{{kUntuned, built_in_registry().default_schedule(workload, device)}};
     schedules[kOurs] = schedules[kUntuned];
     for (const auto& [column, history] : histories_) {
       const Answer answer = lookup(history, workload, device, toolchain_.compiler->identity());

@@ -53,7 +53,7 @@ TaskTimes take_turns(const Toolchain& toolchain, const Turns& turns, const Annou
   const Problem problem = make_problem(workload, op_of(workload) == Op::batch_matmul ? 3 : 0);
   std::map<std::string, Rig> rigs;
   for (const auto& [column, schedule] : turns.schedules) {
-    const Plan plan = make_plan(workload, backend.device(), schedule);
+    const Plan plan = built_in_registry().make_plan(workload, backend.device(), schedule);
     rigs.try_emplace(column, backend, plan, toolchain.compiler->compile(plan.program), workload);
     if (const auto fault = rigs.at(column).check(problem)) throw std::runtime_error(*fault);
   }

@@ -4,11 +4,11 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/format.h"
 #include "dashboard/peers.h"
 #include "dashboard/routes.h"
 #include "tasks/dimensions.h"
 #include "tasks/key.h"
-#include "base/format.h"
 
 namespace qtune::dashboard {
 namespace {
@@ -62,8 +62,9 @@ std::vector<std::string> strings_in(const Json& text) {
 }
 
 /// Held against this build's templates, as a lookup here would be, and against the device's latest compiler.
-void add_record(Json& task, const Json& record, const std::optional<std::string>& compiler) {
-  const auto stale = why_stale({{record["template"]}, record["template_version"], record["compiler"]}, compiler);
+void add_record(Json& task, const Json& record, const Registry& registry, const std::optional<std::string>& compiler) {
+  const auto stale =
+      why_stale({{record["template"]}, record["template_version"], record["compiler"]}, registry, compiler);
   task.update({{"state", stale ? "stale" : "exact"}, {"reason", stale.value_or("")}});
   for (const char* field : {"template", "config", "time_us", "default_us", "gain", "tops"}) task[field] = record[field];
 }
@@ -138,7 +139,7 @@ Json model_route(const Subject& subject, const Request& request) {
                  {"state", "untuned"},
                  {"reason", "no config has run on this device"}});
     for (const char* field : {"template", "config", "time_us", "default_us", "gain", "tops"}) task[field] = nullptr;
-    if (by_key.contains(key)) add_record(task, *by_key[key], compiler);
+    if (by_key.contains(key)) add_record(task, *by_key[key], subject.history.registry(), compiler);
     add_peers(
         task, workload,
         rows_of(

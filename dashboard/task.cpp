@@ -3,27 +3,26 @@
 #include <nlohmann/json.hpp>
 #include <ranges>
 
-#include "db/best.h"
 #include "dashboard/knobs.h"
 #include "dashboard/routes.h"
+#include "db/best.h"
 #include "tasks/key.h"
-#include "templates/registry.h"
 
 namespace qtune::dashboard {
 namespace {
 
 constexpr std::size_t kMostListed = 100;
 
-Json best_json(const Best& best, const Workload& workload, const Device& device) {
+Json best_json(const Best& best, const Criteria& criteria) {
   const Schedule& schedule = best.measurement.schedule;
-  const Program program = make_plan(workload, device, schedule).program;
+  const Program program = criteria.registry.make_plan(criteria.workload, criteria.device, schedule).program;
   Json includes = Json::array();
   for (const SourceFile& header : program.headers) includes.push_back(header.path);
   return {{"template", schedule.template_name},
           {"config", schedule.config},
           {"time_us", best.measurement.outcome.time_us},
           {"default_us", best.default_us ? Json(*best.default_us) : Json()},
-          {"reason", why_stale(best.measurement, std::nullopt).value_or("")},
+          {"reason", why_stale(best.measurement, criteria.registry, criteria.compiler).value_or("")},
           {"source", program.source},
           {"includes", includes}};
 }
@@ -59,7 +58,8 @@ Json task_route(const Subject& subject, const Request& request) {
   const Workload workload = parse_key(request.at("key"));
   const Device device = parse_device(request.at("device"));
   const std::vector<Measurement> rows = subject.history.measurements(workload, device);
-  const std::optional<Best> best = best_of(rows, workload, device, std::nullopt);
+  const Criteria criteria{subject.history.registry(), workload, device};
+  const std::optional<Best> best = best_of(rows, criteria);
 
   std::vector<const Measurement*> fastest;
   std::vector<const Measurement*> failures;
@@ -69,7 +69,7 @@ Json task_route(const Subject& subject, const Request& request) {
   std::ranges::stable_sort(fastest, {}, [](const Measurement* row) { return row->outcome.time_us; });
   return {{"trials", std::ranges::count_if(rows, &Measurement::in_search)},
           {"failed", failures.size()},
-          {"best", best ? best_json(*best, workload, device) : Json()},
+          {"best", best ? best_json(*best, criteria) : Json()},
           {"knobs", knobs_json(rows, best ? best->measurement.schedule.template_name : "")},
           {"fastest", listed(fastest)},
           {"failures", listed(failures)}};

@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "base/format.h"
 #include "db/lookup.h"
 #include "tasks/key.h"
-#include "templates/registry.h"
-#include "base/format.h"
 
 namespace qtune {
 namespace {
@@ -19,7 +18,7 @@ Rejection why_row_is_invalid(const History& history, const Workload& workload, c
   const auto rows = history.measurements(workload, device, in_final ? History::Part::finals : History::Part::all);
   const auto row = std::ranges::find(rows, uid, &Measurement::uid);
   if (row == rows.end()) return "its time or its status makes no sense";
-  return why_invalid(workload, device, row->schedule);
+  return history.registry().why_invalid(workload, device, row->schedule);
 }
 
 /// `record` is invalid until it is shown to be better.

@@ -5,7 +5,6 @@
 #include <tuple>
 
 #include "db/blame.h"
-#include "templates/registry.h"
 
 namespace qtune {
 namespace {
@@ -26,23 +25,23 @@ struct Final {
 };
 
 /// Whether a schedule's failure keeps `row`, a time of the same schedule, from being the best.
-bool bars(const Measurement& failure, const Measurement& row, const std::optional<std::string>& compiler) {
-  const bool is_fresh = !why_stale(failure, compiler);
+bool bars(const Measurement& failure, const Measurement& row, const Criteria& criteria) {
+  const bool is_fresh = !criteria.is_stale(failure);
   // Only a fresh time shows that today's compiler can build the schedule.
-  if (failure.outcome.status == Status::compile_error) return is_fresh && why_stale(row, compiler);
+  if (failure.outcome.status == Status::compile_error) return is_fresh && criteria.is_stale(row);
   if (may_pass(failure.outcome)) return false;
   return is_fresh || (failure.template_version == row.template_version && failure.compiler == row.compiler);
 }
 
 /// The contenders, but for the check against their spaces. That is the slow part, so it is left to those that matter.
-Rows unfailed(const std::vector<Measurement>& measurements, const std::optional<std::string>& compiler) {
+Rows unfailed(const std::vector<Measurement>& measurements, const Criteria& criteria) {
   std::multimap<Schedule, const Measurement*> failures;
   for (const Measurement& row : measurements) {
     if (!row.ok()) failures.emplace(row.schedule, &row);
   }
   const auto has_failed = [&](const Measurement& row) {
     const auto [first, last] = failures.equal_range(row.schedule);
-    return std::any_of(first, last, [&](const auto& entry) { return bars(*entry.second, row, compiler); });
+    return std::any_of(first, last, [&](const auto& entry) { return bars(*entry.second, row, criteria); });
   };
   Rows rows;
   for (const Measurement& row : measurements) {
@@ -66,8 +65,7 @@ Best fastest_of(const Rows& rows, const Validity& is_valid) {
 }
 
 /// Those that no other supersedes, among the fresh ones if there are any.
-std::vector<Final> standing_finals(const Rows& rows, const Validity& is_valid,
-                                   const std::optional<std::string>& compiler) {
+std::vector<Final> standing_finals(const Rows& rows, const Validity& is_valid, const Criteria& criteria) {
   std::map<std::string_view, Final> by_uid;
   for (const Measurement* row : rows) {
     if (row->in_final()) by_uid[row->final_uid].finalists.push_back(row);
@@ -76,7 +74,9 @@ std::vector<Final> standing_finals(const Rows& rows, const Validity& is_valid,
   std::vector<Final> stale;
   for (auto& [uid, final] : by_uid) {
     drop_invalid_leaders(final.finalists, is_valid);
-    if (!final.finalists.empty()) (why_stale(final.winner(), compiler) ? stale : fresh).push_back(std::move(final));
+    if (final.finalists.empty()) continue;
+    std::vector<Final>& group = criteria.is_stale(final.winner()) ? stale : fresh;
+    group.push_back(std::move(final));
   }
   const std::vector<Final>& finals = fresh.empty() ? stale : fresh;
   std::vector<Final> standing;
@@ -98,34 +98,33 @@ Best largest_gain(const std::vector<Final>& finals, const Validity& is_valid) {
   }));
 }
 
-/// The usual case: every winner is usable, and one final stands. No other row then has a say.
-std::optional<Measurement> undisputed(const std::vector<Measurement>& winners, const Workload& workload,
-                                      const Device& device, const std::optional<std::string>& compiler) {
+/// The fast path, which reads only the finals' winners. If every winner is usable and one final stands, no other row
+/// can change the answer. Otherwise it gives nothing.
+std::optional<Measurement> undisputed(const std::vector<Measurement>& winners, const Criteria& criteria) {
   if (!std::ranges::all_of(winners, &Measurement::ok)) return std::nullopt;
   bool all_valid = true;
   const Validity is_valid = [&](const Measurement* row) {
-    return all_valid = all_valid && !why_invalid(workload, device, row->schedule);
+    all_valid = all_valid && criteria.is_valid(*row);
+    return all_valid;
   };
-  const std::vector<Final> standing = standing_finals(unfailed(winners, compiler), is_valid, compiler);
+  const std::vector<Final> standing = standing_finals(unfailed(winners, criteria), is_valid, criteria);
   return all_valid && standing.size() == 1 ? std::optional(standing.front().winner()) : std::nullopt;
 }
 
 }  // namespace
 
-std::vector<Measurement> contenders(const std::vector<Measurement>& measurements, const Workload& workload,
-                                    const Device& device, const std::optional<std::string>& compiler) {
+std::vector<Measurement> contenders(const std::vector<Measurement>& measurements, const Criteria& criteria) {
   std::vector<Measurement> sorted;
-  for (const Measurement* row : unfailed(measurements, compiler)) {
-    if (!why_invalid(workload, device, row->schedule)) sorted.push_back(*row);
+  for (const Measurement* row : unfailed(measurements, criteria)) {
+    if (criteria.is_valid(*row)) sorted.push_back(*row);
   }
   return sorted;
 }
 
-std::optional<Best> best_of(const std::vector<Measurement>& measurements, const Workload& workload,
-                            const Device& device, const std::optional<std::string>& compiler) {
-  const Validity is_valid = [&](const Measurement* row) { return !why_invalid(workload, device, row->schedule); };
-  Rows rows = unfailed(measurements, compiler);
-  const std::vector<Final> standing = standing_finals(rows, is_valid, compiler);
+std::optional<Best> best_of(const std::vector<Measurement>& measurements, const Criteria& criteria) {
+  const Validity is_valid = [&](const Measurement* row) { return criteria.is_valid(*row); };
+  Rows rows = unfailed(measurements, criteria);
+  const std::vector<Final> standing = standing_finals(rows, is_valid, criteria);
   if (!standing.empty()) return largest_gain(standing, is_valid);
 
   drop_invalid_leaders(rows, is_valid);
@@ -134,11 +133,12 @@ std::optional<Best> best_of(const std::vector<Measurement>& measurements, const 
 
 std::optional<Measurement> best_of_leaders(const History& history, const Workload& workload, const Device& device,
                                            const std::optional<std::string>& compiler) {
+  const Criteria criteria{history.registry(), workload, device, compiler};
   const std::vector<Measurement> winners = history.measurements(workload, device, History::Part::winners);
-  if (auto best = undisputed(winners, workload, device, compiler)) return best;
+  if (auto best = undisputed(winners, criteria)) return best;
   for (const History::Part part : {History::Part::finals, History::Part::fastest}) {
     if (part == History::Part::finals && winners.empty()) continue;
-    std::optional<Best> best = best_of(history.measurements(workload, device, part), workload, device, compiler);
+    std::optional<Best> best = best_of(history.measurements(workload, device, part), criteria);
     if (best) return std::move(best->measurement);
   }
   return std::nullopt;

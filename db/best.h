@@ -15,18 +15,28 @@ struct Best {
   std::optional<double> default_us;  // from the same final; with no final, from the default's own trial
 };
 
-/// The trials and finalists that could be the best: they have a time, their schedule is valid in this build, and it
-/// has not failed for good, either with the template and compiler that timed it or with today's. Fastest first.
-std::vector<Measurement> contenders(const std::vector<Measurement>& measurements, const Workload& workload,
-                                    const Device& device, const std::optional<std::string>& compiler);
+/// What one task's measurements on one device are judged against.
+struct Criteria {
+  const Registry& registry;
+  const Workload& workload;
+  const Device& device;
+  std::optional<std::string> compiler;  // that would build the kernel now, if that is known
+
+  bool is_valid(const Measurement& row) const { return !registry.why_invalid(workload, device, row.schedule); }
+  bool is_stale(const Measurement& row) const { return why_stale(row, registry, compiler).has_value(); }
+};
+
+/// The trials and finalists that could be the best, fastest first. Each has a time and a valid schedule, and that
+/// schedule has not failed for good, either with the template and compiler that timed it or with today's.
+std::vector<Measurement> contenders(const std::vector<Measurement>& measurements, const Criteria& criteria);
 
 /// The winner of a final, a fresh winner before a stale one; with no final, the fastest trial. A final supersedes an
-/// earlier one whose winner it timed again. Among the rest the best gain over its own default wins, then the id:
-/// gains compare between machines and days, and times do not.
-std::optional<Best> best_of(const std::vector<Measurement>& measurements, const Workload& workload,
-                            const Device& device, const std::optional<std::string>& compiler);
+/// earlier one whose winner it timed again. Among the remaining finals the largest gain over the default wins, since
+/// gains compare between machines and days and times do not. The id breaks a tie.
+std::optional<Best> best_of(const std::vector<Measurement>& measurements, const Criteria& criteria);
 
-/// The same winner, from the few rows that decide it. Nothing if none of those is usable, though another row may be.
+/// The winner that `best_of` gives, found by reading only the finals or the fastest trials. Nothing if none of those
+/// rows is usable, though a slower trial may be.
 std::optional<Measurement> best_of_leaders(const History& history, const Workload& workload, const Device& device,
                                            const std::optional<std::string>& compiler);
 

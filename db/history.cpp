@@ -6,11 +6,10 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/format.h"
 #include "db/schema.h"
 #include "runtime/hash.h"
 #include "tasks/key.h"
-#include "templates/registry.h"
-#include "base/format.h"
 
 namespace qtune {
 namespace {
@@ -49,7 +48,7 @@ bool is_missing(const fs::path& path) {
 
 }  // namespace
 
-History History::read(const fs::path& path) {
+History History::read(const fs::path& path, const Registry& registry) {
   require_file(path);
   if (is_missing(path)) {
     throw std::invalid_argument(
@@ -57,16 +56,16 @@ History History::read(const fs::path& path) {
   }
   Connection connection(path, Connection::Access::read);
   connection.disable_stored_code();
-  return check_readable(connection) ? History(std::move(connection)) : temporary();
+  return check_readable(connection) ? History(std::move(connection), registry) : temporary(registry);
 }
 
-History History::read_as_current(const fs::path& path) {
-  History history = read(path);
+History History::read_as_current(const fs::path& path, const Registry& registry) {
+  History history = read(path, registry);
   if (!history.is_temporary()) present_as_current(history.connection_);
   return history;
 }
 
-History History::write(const fs::path& path) {
+History History::write(const fs::path& path, const Registry& registry) {
   require_file(path);
   if (is_missing(fs::absolute(path).parent_path())) {
     throw std::invalid_argument(text::format("the folder of history '{}' does not exist; create it", path.string()));
@@ -74,13 +73,13 @@ History History::write(const fs::path& path) {
   Connection connection(path, Connection::Access::create);
   connection.disable_stored_code();
   prepare_for_writing(connection);
-  return History(std::move(connection));
+  return {std::move(connection), registry};
 }
 
-History History::temporary() {
+History History::temporary(const Registry& registry) {
   Connection connection("", Connection::Access::create);
   prepare_for_writing(connection);
-  return History(std::move(connection));
+  return {std::move(connection), registry};
 }
 
 void History::add_device(const Device& device) {
@@ -113,7 +112,7 @@ std::int64_t History::add_peer_times(const Device& device, const std::vector<Pee
 
 RunId History::add_run(const Run& run) {
   std::map<std::string, std::string> versions;
-  for (const Template& each : all_templates()) {
+  for (const Template& each : registry_.templates()) {
     if (each.target == run.device.target) versions[each.name] = each.version;
   }
   std::int64_t id = 0;

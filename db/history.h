@@ -10,6 +10,7 @@
 #include "db/sqlite.h"
 #include "runtime/backend.h"
 #include "tasks/task.h"
+#include "templates/registry.h"
 
 namespace qtune {
 
@@ -33,24 +34,27 @@ enum class RunId : std::int64_t {};
 /// The SQLite file. Rows are only ever added, and each call that adds some has committed them when it returns.
 /// A file that is not a usable history is std::invalid_argument, and is left as it was. One thread uses it at a
 /// time.
+///
+/// A history is opened with a registry, against which its records are judged to be valid or stale.
 class History {
  public:
   /// The file must exist. It may be read-only, or in use by a writer.
-  static History read(const std::filesystem::path& path);
+  static History read(const std::filesystem::path& path, const Registry& registry);
 
   /// Creates the file if there is none.
-  static History write(const std::filesystem::path& path);
+  static History write(const std::filesystem::path& path, const Registry& registry);
 
   /// As `read`, for SQL that uses the views or the newest columns: an older file is made to look as if it had them.
-  static History read_as_current(const std::filesystem::path& path);
+  static History read_as_current(const std::filesystem::path& path, const Registry& registry);
 
   /// Empty, and in memory.
-  static History temporary();
+  static History temporary(const Registry& registry);
 
   /// So is one that was read before its file had any tables.
   bool is_temporary() const { return connection_.path().empty(); }
 
   const sqlite::Connection& connection() const { return connection_; }
+  const Registry& registry() const { return registry_; }
 
   RunId add_run(const Run& run);
 
@@ -110,13 +114,15 @@ class History {
   }
 
  private:
-  explicit History(sqlite::Connection connection) : connection_(std::move(connection)) {}
+  History(sqlite::Connection connection, Registry registry)
+      : connection_(std::move(connection)), registry_(std::move(registry)) {}
 
   void add_device(const Device& device);
   void add_task(const Workload& workload);
   void add(RunId run, const Workload& workload, const std::vector<Measurement>& rows, const std::string& kind);
 
   sqlite::Connection connection_;
+  Registry registry_;
   mutable std::array<std::string, 5> queries_;  // one for each Part, and one for a config's failures; made on first use
 };
 

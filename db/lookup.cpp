@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
+#include "base/format.h"
 #include "db/best.h"
 #include "db/nearest.h"
 #include "tasks/key.h"
-#include "templates/registry.h"
-#include "base/format.h"
 
 namespace qtune {
 namespace {
@@ -37,7 +36,7 @@ std::string why_untuned(const History& history, const Workload& workload, const 
     return "never tuned on this device" + others;
   }
   for (const Measurement& row : measurements) {
-    const Rejection invalid = row.ok() ? why_invalid(workload, device, row.schedule) : std::nullopt;
+    const Rejection invalid = row.ok() ? history.registry().why_invalid(workload, device, row.schedule) : std::nullopt;
     if (invalid) return "no tuned config is valid: " + *invalid;
   }
   const auto failure = std::ranges::find_if_not(measurements, &Measurement::ok);
@@ -51,14 +50,16 @@ Answer answer_of(const History& history, const Workload& workload, const Device&
   std::vector<Measurement> own;
   if (!winner) {
     own = history.measurements(workload, device);
-    if (std::optional<Best> best = best_of(own, workload, device, compiler)) winner = std::move(best->measurement);
+    if (std::optional<Best> best = best_of(own, {history.registry(), workload, device, compiler}))
+      winner = std::move(best->measurement);
   }
   if (winner) {
-    const std::optional<std::string> stale = why_stale(*winner, compiler);
+    const std::optional<std::string> stale = why_stale(*winner, history.registry(), compiler);
     return {stale ? Source::stale : Source::exact, stale.value_or(""), std::move(winner->schedule),
             winner->outcome.time_us, std::move(winner->outcome.binary_hash)};
   }
-  Answer answer{Source::untuned, why_untuned(history, workload, device, own), default_schedule(workload, device)};
+  Answer answer{Source::untuned, why_untuned(history, workload, device, own),
+                history.registry().default_schedule(workload, device)};
   if (const std::optional<Neighbour> near = nearest(history, workload, device, compiler, own)) {
     answer.source = Source::nearest;
     answer.reason += text::format("; this is the best of {} on '{}'", key_of(near->workload), name_of(near->device));

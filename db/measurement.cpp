@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "templates/registry.h"
-
 namespace qtune {
 namespace {
 
@@ -21,9 +19,10 @@ std::optional<Status> parse_status(std::string_view name) {
   return static_cast<Status>(found - kStatusNames.begin());
 }
 
-std::optional<std::string> why_stale(const Measurement& measurement, const std::optional<std::string>& compiler) {
+std::optional<std::string> why_stale(const Measurement& measurement, const Registry& registry,
+                                     const std::optional<std::string>& compiler) {
   const std::string& name = measurement.schedule.template_name;
-  const Template* const current = find_template(name);
+  const Template* const current = registry.find_template(name);
   if (current == nullptr) return "this build has no template '" + name + "'";
   if (current->version != measurement.template_version) {
     return "tuned with version " + measurement.template_version + " of " + name + ", which is now " + current->version;

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "runtime/conditions.h"
-#include "templates/template.h"
+#include "templates/registry.h"
 
 namespace qtune {
 
@@ -50,6 +50,7 @@ struct Measurement {
 };
 
 /// What has changed since it was measured; nothing if it is fresh. With no `compiler` to compare, that is not asked.
-std::optional<std::string> why_stale(const Measurement& measurement, const std::optional<std::string>& compiler);
+std::optional<std::string> why_stale(const Measurement& measurement, const Registry& registry,
+                                     const std::optional<std::string>& compiler);
 
 }  // namespace qtune

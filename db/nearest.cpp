@@ -10,7 +10,6 @@
 
 #include "db/best.h"
 #include "tasks/key.h"
-#include "templates/registry.h"
 
 namespace qtune {
 namespace {
@@ -132,9 +131,10 @@ std::optional<Neighbour> nearest(const History& history, const Workload& workloa
     const std::optional<Measurement> best = best_of_leaders(history, near->workload, near->device, compiler);
     if (!best) continue;
     ++tried;
-    near->schedule = near->device == device ? best->schedule : for_other_device(best->schedule);
+    near->schedule = near->device == device ? best->schedule : history.registry().for_other_device(best->schedule);
     const auto failed_here = [&](const Measurement& row) { return !row.ok() && row.schedule == near->schedule; };
-    if (!why_invalid(workload, device, near->schedule) && std::ranges::none_of(own, failed_here)) return near;
+    if (!history.registry().why_invalid(workload, device, near->schedule) && std::ranges::none_of(own, failed_here))
+      return near;
   }
   return std::nullopt;
 }

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
-#include "tasks/key.h"
 #include "base/format.h"
+#include "tasks/key.h"
 
 namespace qtune {
 
@@ -16,17 +17,16 @@ namespace cpu {
 AddTemplates add_matmul, add_depthwise, add_conv;
 }
 
-const std::vector<Template>& all_templates() {
-  static const std::vector<Template> kTemplates = [] {
+const Registry& built_in_registry() {
+  static const Registry kBuiltIn = [] {
     std::vector<Template> templates;
-    // Of those that take a workload, the first gives its default.
     for (AddTemplates* add : {cuda::add_thin, cuda::add_matmul, cuda::add_depthwise, cuda::add_conv, cpu::add_matmul,
                               cpu::add_depthwise, cpu::add_conv}) {
       add(templates);
     }
-    return templates;
+    return Registry(std::move(templates));
   }();
-  return kTemplates;
+  return kBuiltIn;
 }
 
 namespace {
@@ -38,15 +38,17 @@ bool fits(const Template& candidate, const Workload& workload, const Device& dev
 
 }  // namespace
 
-const Template* find_template(std::string_view name) {
-  const auto found = std::ranges::find(all_templates(), name, &Template::name);
-  return found == all_templates().end() ? nullptr : &*found;
+Registry::Registry(std::vector<Template> templates)
+    : templates_(std::make_shared<const std::vector<Template>>(std::move(templates))) {}
+
+const Template* Registry::find_template(std::string_view name) const {
+  const auto found = std::ranges::find(templates(), name, &Template::name);
+  return found == templates().end() ? nullptr : &*found;
 }
 
-std::vector<const Template*> templates_for(const Workload& workload, const Device& device,
-                                           const std::vector<Template>& among) {
+std::vector<const Template*> Registry::templates_for(const Workload& workload, const Device& device) const {
   std::vector<const Template*> matches;
-  for (const Template& candidate : among) {
+  for (const Template& candidate : templates()) {
     if (fits(candidate, workload, device)) matches.push_back(&candidate);
   }
   if (!matches.empty()) return matches;
@@ -55,7 +57,7 @@ std::vector<const Template*> templates_for(const Workload& workload, const Devic
   Workload other = workload;
   for (const Layout layout : kImageLayouts) {
     other.layout = layout;
-    if (std::ranges::none_of(among, [&](const Template& candidate) { return fits(candidate, other, device); }))
+    if (std::ranges::none_of(templates(), [&](const Template& candidate) { return fits(candidate, other, device); }))
       continue;
     layouts += text::format("{}{}", layouts.empty() ? "" : " or ", name_of(layout));
   }
@@ -65,25 +67,25 @@ std::vector<const Template*> templates_for(const Workload& workload, const Devic
                       : text::format(" in the layout {}; give --layout {}", name_of(workload.layout), layouts)));
 }
 
-Schedule default_schedule(const Workload& workload, const Device& device) {
+Schedule Registry::default_schedule(const Workload& workload, const Device& device) const {
   const Template& first = *templates_for(workload, device).front();
   return {std::string(first.name), first.default_config(workload, device)};
 }
 
-Rejection why_invalid(const Workload& workload, const Device& device, const Schedule& schedule) {
+Rejection Registry::why_invalid(const Workload& workload, const Device& device, const Schedule& schedule) const {
   const Template* const named = find_template(schedule.template_name);
   if (named == nullptr) return "this build has no template '" + schedule.template_name + "'";
   if (!fits(*named, workload, device)) return schedule.template_name + " is not for this workload and device";
   return named->space(workload, device).why_invalid(schedule.config);
 }
 
-Schedule for_other_device(Schedule schedule) {
+Schedule Registry::for_other_device(Schedule schedule) const {
   const Template* const named = find_template(schedule.template_name);
   if (named != nullptr && named->for_other_device) schedule.config = named->for_other_device(schedule.config);
   return schedule;
 }
 
-Plan make_plan(const Workload& workload, const Device& device, const Schedule& schedule) {
+Plan Registry::make_plan(const Workload& workload, const Device& device, const Schedule& schedule) const {
   if (const Rejection reason = why_invalid(workload, device, schedule)) {
     throw std::invalid_argument(to_string(schedule) + " is invalid: " + *reason);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -7,26 +8,41 @@
 
 namespace qtune {
 
-const std::vector<Template>& all_templates();
+/// The templates that a command or a library handle knows. A registry never changes, and its copies share their
+/// templates: copying is cheap, and a pointer to a template is valid for as long as any copy lives.
+class Registry {
+ public:
+  /// The order matters: of the templates that take a workload, the first gives its default.
+  explicit Registry(std::vector<Template> templates);
 
-/// Null if this build has none of that name.
-const Template* find_template(std::string_view name);
+  const std::vector<Template>& templates() const { return *templates_; }
 
-/// Those that compete for a workload on a device, the likeliest winner first. Throws std::invalid_argument if there
-/// is none.
-std::vector<const Template*> templates_for(const Workload& workload, const Device& device,
-                                           const std::vector<Template>& among = all_templates());
+  /// Null if no template has that name.
+  const Template* find_template(std::string_view name) const;
 
-/// What runs when nothing has been tuned: the first template's default.
-Schedule default_schedule(const Workload& workload, const Device& device);
+  /// The templates that compete for a workload on a device, the likeliest winner first. Throws std::invalid_argument
+  /// if there is none.
+  std::vector<const Template*> templates_for(const Workload& workload, const Device& device) const;
 
-/// Takes any schedule at all, such as one that was read from a history.
-Rejection why_invalid(const Workload& workload, const Device& device, const Schedule& schedule);
+  /// What runs when nothing has been tuned: the first template's default.
+  Schedule default_schedule(const Workload& workload, const Device& device) const;
 
-/// What a schedule that was tuned on one device becomes on another. Takes any schedule at all.
-Schedule for_other_device(Schedule schedule);
+  /// Takes any schedule at all, such as one that was read from a history.
+  Rejection why_invalid(const Workload& workload, const Device& device, const Schedule& schedule) const;
 
-/// The only way to a kernel, so that what is tuned is what runs. Throws std::invalid_argument for an invalid schedule.
-Plan make_plan(const Workload& workload, const Device& device, const Schedule& schedule);
+  /// What a schedule that was tuned on one device becomes on another. Takes any schedule at all.
+  Schedule for_other_device(Schedule schedule) const;
+
+  /// The only way to a kernel, so that what is tuned is what runs. Throws std::invalid_argument for an invalid
+  /// schedule.
+  Plan make_plan(const Workload& workload, const Device& device, const Schedule& schedule) const;
+
+ private:
+  std::shared_ptr<const std::vector<Template>> templates_;
+};
+
+/// The templates that qtune ships. Only an entry point calls this: `tune`, the C API or the ONNX Runtime operators.
+/// All other code is given its registry.
+const Registry& built_in_registry();
 
 }  // namespace qtune

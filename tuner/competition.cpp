@@ -4,8 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "templates/registry.h"
-
 namespace qtune {
 namespace {
 
@@ -13,9 +11,9 @@ constexpr double kLeastWeight = 1.0 / 8;
 
 }  // namespace
 
-Competition::Competition(const Workload& workload, const Device& device, const std::string& strategy,
-                         std::uint64_t seed, Priors priors) {
-  for (const Template* rival : templates_for(workload, device)) {
+Competition::Competition(const Registry& registry, const Workload& workload, const Device& device,
+                         const std::string& strategy, std::uint64_t seed, Priors priors) {
+  for (const Template* rival : registry.templates_for(workload, device)) {
     const Space space = rival->space(workload, device);
     Hints hints{.features = [=](const Config& config) { return rival->features(workload, device, config); },
                 .priors = std::move(priors[rival->name])};

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "search/strategies/strategy.h"
-#include "templates/template.h"
+#include "templates/registry.h"
 #include "tuner/transfer.h"
 
 namespace qtune {
@@ -17,8 +17,9 @@ namespace qtune {
 /// best time, but never falls to nothing.
 class Competition {
  public:
-  Competition(const Workload& workload, const Device& device, const std::string& strategy, std::uint64_t seed,
-              Priors priors = {});
+  /// The registry must outlive the competition.
+  Competition(const Registry& registry, const Workload& workload, const Device& device, const std::string& strategy,
+              std::uint64_t seed, Priors priors = {});
 
   /// Never proposed or observed before. Fewer than `count` means that every space is used up.
   std::vector<Schedule> propose(int count);

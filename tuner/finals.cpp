@@ -5,7 +5,6 @@
 #include <map>
 #include <ranges>
 
-#include "db/best.h"
 #include "db/blame.h"
 #include "tasks/dimensions.h"
 #include "tuner/drift.h"
@@ -43,10 +42,9 @@ std::map<Schedule, double> form_of(const std::vector<Measurement>& rows) {
 }
 
 std::vector<Schedule> entrants_of(const Ledger& ledger, std::size_t leaders) {
-  const auto& [workload, station] = std::tie(ledger.workload(), ledger.station());
   const std::vector<Measurement> fresh = ledger.fresh();
   const std::map<Schedule, double> form = form_of(fresh);
-  std::vector<Measurement> sorted = contenders(fresh, workload, station.device, station.compiler);
+  std::vector<Measurement> sorted = contenders(fresh, ledger.criteria());
   std::ranges::stable_sort(sorted, {}, [&](const Measurement& row) { return form.at(row.schedule); });
 
   std::vector<Schedule> entrants;
@@ -57,7 +55,7 @@ std::vector<Schedule> entrants_of(const Ledger& ledger, std::size_t leaders) {
     }
   }
   // What a lookup gives now, stale or not, must be beaten here or stay.
-  if (const auto reigning = best_of(ledger.all(), workload, station.device, station.compiler)) {
+  if (const auto reigning = best_of(ledger.all(), ledger.criteria())) {
     enter(entrants, reigning->measurement.schedule);
   }
   return entrants;
@@ -120,7 +118,7 @@ bool needs_final(const Ledger& ledger) {
   std::vector<Measurement> rows = without_retried(ledger.all());
   std::erase_if(rows, [](const Measurement& row) { return row.is_drift_check; });
   if (rows.size() < 2) return false;
-  std::erase_if(rows, [&](const Measurement& row) { return why_stale(row, ledger.station().compiler).has_value(); });
+  std::erase_if(rows, [&](const Measurement& row) { return ledger.criteria().is_stale(row); });
   const std::int64_t latest_us = rows.empty() ? 0 : rows.back().created_at_us;
   std::erase_if(rows, [&](const Measurement& row) { return !row.in_final() || row.created_at_us != latest_us; });
   return std::ranges::none_of(rows, &Measurement::ok) || std::ranges::any_of(rows, may_pass, &Measurement::outcome);

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "db/best.h"
-#include "templates/registry.h"
 #include "tuner/retry.h"
 
 namespace qtune {
@@ -14,13 +12,13 @@ Ledger::Ledger(Task task, const Station& station, History& history, RunId run)
       station_(station),
       history_(history),
       run_(run),
-      default_(qtune::default_schedule(task_.workload, station.device)) {}
+      default_(history.registry().default_schedule(task_.workload, station.device)) {}
 
 std::vector<Measurement> Ledger::all() const { return history_.measurements(workload(), station_.device); }
 
 std::vector<Measurement> Ledger::fresh() const {
   std::vector<Measurement> rows = all();
-  std::erase_if(rows, [&](const Measurement& row) { return why_stale(row, station_.compiler).has_value(); });
+  std::erase_if(rows, [criteria = criteria()](const Measurement& row) { return criteria.is_stale(row); });
   return rows;
 }
 
@@ -32,7 +30,7 @@ TaskResult Ledger::result() const {
     result.failed += row.ok() ? 0 : 1;
     result.wrong += row.outcome.status == Status::wrong ? 1 : 0;
   }
-  if (const std::optional<Best> best = best_of(rows, workload(), station_.device, station_.compiler)) {
+  if (const std::optional<Best> best = best_of(rows, criteria())) {
     result.default_us = best->default_us;
     result.best_us = best->measurement.outcome.time_us;
     result.best = best->measurement.schedule;
@@ -42,7 +40,8 @@ TaskResult Ledger::result() const {
 }
 
 Measurement Ledger::row_of(const Schedule& schedule, const Outcome& outcome) const {
-  return {schedule, find_template(schedule.template_name)->version, station_.compiler, schedule == default_, outcome};
+  const std::string& version = registry().find_template(schedule.template_name)->version;
+  return {schedule, version, station_.compiler, schedule == default_, outcome};
 }
 
 Measurement Ledger::add_trial(const Schedule& schedule, const Outcome& outcome) {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "db/history.h"
+#include "db/best.h"
 #include "tuner/runner.h"
 
 namespace qtune {
@@ -29,7 +29,9 @@ class Ledger {
   const Workload& workload() const { return task_.workload; }
   const Station& station() const { return station_; }
   const History& history() const { return history_; }
+  const Registry& registry() const { return history_.registry(); }
   const Schedule& default_schedule() const { return default_; }
+  Criteria criteria() const { return {registry(), workload(), station_.device, station_.compiler}; }
 
   std::vector<Measurement> all() const;
   std::vector<Measurement> fresh() const;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "db/best.h"
 #include "tasks/key.h"
 #include "tuner/finals.h"
 
@@ -29,7 +28,7 @@ void retime(const std::vector<AuditedRecord>& records, Runner& runner, History& 
   const RunId id = history.add_run(run);
   for (std::size_t i = 0; i < positions.size(); ++i) {
     Ledger ledger(run.tasks[i], station, history, id);
-    const std::optional<Best> best = best_of(ledger.all(), ledger.workload(), station.device, station.compiler);
+    const std::optional<Best> best = best_of(ledger.all(), ledger.criteria());
     for (const Measurement& row : hold_rematch(ledger, runner)) {
       if (best && row.schedule == best->measurement.schedule) on_done(positions[i], row.outcome);
     }

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "db/blame.h"
-#include "templates/registry.h"
 #include "tuner/retry.h"
 
 namespace qtune {
@@ -16,7 +15,7 @@ constexpr int kTrialsWorthNewPriors = 8;
 std::vector<Schedule> openers_of(const Ledger& ledger) {
   const Device& device = ledger.station().device;
   std::vector<Schedule> openers;
-  for (const Template* rival : templates_for(ledger.workload(), device)) {
+  for (const Template* rival : ledger.registry().templates_for(ledger.workload(), device)) {
     openers.push_back({rival->name, rival->default_config(ledger.workload(), device)});
   }
   for (const Schedule& winner : stale_winners(ledger)) {
@@ -38,7 +37,7 @@ TaskTuner::TaskTuner(Ledger ledger, std::string strategy, std::uint32_t seed,
   const std::vector<Measurement> rows = ledger_.fresh();
   std::vector<Schedule> retries = schedules_to_retry(rows);
   std::erase_if(retries, [&](const Schedule& retry) {
-    return why_invalid(ledger_.workload(), ledger_.station().device, retry).has_value();
+    return ledger_.registry().why_invalid(ledger_.workload(), ledger_.station().device, retry).has_value();
   });
   for (const Measurement& row : without_retried(rows)) {
     // What is to be repeated counts for nothing yet. Nor does a passing failure of the pacer or of a finalist.
@@ -64,7 +63,8 @@ void TaskTuner::learn(const Measurement& row) {
 }
 
 void TaskTuner::start_competition(int trials_elsewhere) {
-  competition_.emplace(ledger_.workload(), ledger_.station().device, strategy_, seed_, priors_of(ledger_));
+  competition_.emplace(ledger_.registry(), ledger_.workload(), ledger_.station().device, strategy_, seed_,
+                       priors_of(ledger_));
   for (const auto& [schedule, time_us] : trials_) competition_->observe(schedule, time_us);
   trials_behind_priors_ = trials_elsewhere;
 }

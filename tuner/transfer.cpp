@@ -4,7 +4,6 @@
 #include <ranges>
 #include <stdexcept>
 
-#include "db/best.h"
 #include "db/blame.h"
 #include "db/nearest.h"
 #include "tasks/key.h"
@@ -36,7 +35,7 @@ std::optional<Relative> relative_of(const History::Searched& names, const Worklo
 
 std::vector<Measurement> stale_rows(const Ledger& ledger) {
   std::vector<Measurement> rows = ledger.all();
-  std::erase_if(rows, [&](const Measurement& row) { return !why_stale(row, ledger.station().compiler); });
+  std::erase_if(rows, [&](const Measurement& row) { return !ledger.criteria().is_stale(row); });
   return rows;
 }
 
@@ -73,12 +72,11 @@ Priors priors_of(const Ledger& ledger) {
 }
 
 std::vector<Schedule> stale_winners(const Ledger& ledger) {
-  const auto& [workload, station] = std::tie(ledger.workload(), ledger.station());
   const std::vector<Measurement> rows = stale_rows(ledger);
-  const std::optional<Best> best = best_of(rows, workload, station.device, station.compiler);
+  const std::optional<Best> best = best_of(rows, ledger.criteria());
   if (!best) return {};
   std::vector<Schedule> winners;
-  for (const Measurement& row : contenders(rows, workload, station.device, station.compiler)) {
+  for (const Measurement& row : contenders(rows, ledger.criteria())) {
     if (row.final_uid == best->measurement.final_uid && winners.size() < kStaleWinners) winners.push_back(row.schedule);
   }
   return winners;

@@ -6,17 +6,17 @@
 #include <numeric>
 #include <random>
 
+#include "base/format.h"
 #include "runtime/compiler.h"
 #include "tasks/key.h"
 #include "tasks/tasks_file.h"
 #include "templates/registry.h"
-#include "base/format.h"
 
 namespace qtune::bench {
 namespace {
 
 Schedule random_schedule(const Workload& workload, const Device& device, std::mt19937_64& random) {
-  const std::vector<const Template*> templates = templates_for(workload, device);
+  const std::vector<const Template*> templates = built_in_registry().templates_for(workload, device);
   const Template& chosen = *templates[random() % templates.size()];
   const Space space = chosen.space(workload, device);
   for (;;) {
@@ -41,7 +41,7 @@ void sample(int count, const TaskList& list) {
   for (int i = 0; i < count; ++i) {
     const Workload& workload = list.tasks()[random() % list.tasks().size()].workload;
     const Schedule schedule = random_schedule(workload, device, random);
-    const Plan plan = make_plan(workload, device, schedule);
+    const Plan plan = built_in_registry().make_plan(workload, device, schedule);
     const std::clock_t start = std::clock();
     const Binary binary = compiler->compile(plan.program);
     seconds.push_back(static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);

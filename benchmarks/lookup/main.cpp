@@ -7,11 +7,11 @@
 #include <qtune/qtune.hpp>
 #include <random>
 
+#include "base/format.h"
+#include "base/parse.h"
 #include "db/history.h"
 #include "tasks/key.h"
 #include "templates/registry.h"
-#include "base/format.h"
-#include "base/parse.h"
 
 namespace qtune {
 namespace {
@@ -34,9 +34,10 @@ std::vector<Workload> workloads(int tasks, int extra_rows) {
 }
 
 std::vector<Measurement> invent_final(const Workload& workload, const Device& device, std::mt19937& random) {
-  const Template& first = *templates_for(workload, device).front();
+  const Template& first = *built_in_registry().templates_for(workload, device).front();
   const Space space = first.space(workload, device);
-  std::vector<Measurement> rows{{default_schedule(workload, device), first.version, kCompiler, true, {.time_us = 20}}};
+  std::vector<Measurement> rows{
+      {built_in_registry().default_schedule(workload, device), first.version, kCompiler, true, {.time_us = 20}}};
   while (rows.size() < kFinalists) {
     const std::optional<Config> config = space.at(random() % space.combinations());
     const double time_us = 10 + static_cast<double>(rows.size()) / 8;
@@ -49,7 +50,7 @@ std::vector<Measurement> invent_final(const Workload& workload, const Device& de
 /// the finals' configs, so the trials' need only be as long.
 void invent_history(const std::string& path, int tasks) {
   const Device device = parse_device(kCard);
-  History history = History::write(path);
+  History history = History::write(path, built_in_registry());
   const sqlite::Connection raw(path, sqlite::Connection::Access::create);
   Run run{.device = device};
   for (const Workload& workload : workloads(tasks, 0)) run.tasks.push_back({workload});

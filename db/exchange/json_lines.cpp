@@ -5,13 +5,13 @@
 #include <set>
 #include <stdexcept>
 
+#include "base/format.h"
+#include "base/printable.h"
 #include "db/best.h"
 #include "db/exchange/tables.h"
 #include "tasks/json.h"
 #include "tasks/key.h"
 #include "tasks/sources.h"
-#include "base/format.h"
-#include "base/printable.h"
 
 namespace qtune {
 namespace {
@@ -55,13 +55,14 @@ sqlite::Value to_value(const Column& column, const Json& json) {
 }
 
 /// For each compiler that made any: the winner's final, or the winner and the default; and their schedules' failures.
-void add_deciding_rows(const std::vector<Measurement>& rows, const Workload& workload, const Device& device,
+void add_deciding_rows(const History& history, const Workload& workload, const Device& device,
                        std::set<std::string, std::less<>>& uids) {
+  const std::vector<Measurement> rows = history.measurements(workload, device);
   std::set<std::optional<std::string>> compilers{std::nullopt};
   for (const Measurement& row : rows) compilers.insert(row.compiler);
   std::set<Schedule> schedules;
   for (const std::optional<std::string>& compiler : compilers) {
-    const std::optional<Best> best = best_of(rows, workload, device, compiler);
+    const std::optional<Best> best = best_of(rows, {history.registry(), workload, device, compiler});
     if (!best) continue;
     const Measurement& winner = best->measurement;
     for (const Measurement& row : rows) {
@@ -83,7 +84,7 @@ std::set<std::string, std::less<>> deciding_rows(const History& history) {
       [&](const sqlite::Row& pair) {
         const Workload workload = parse_key(pair.view(0));
         const Device device = parse_device(pair.view(1));
-        add_deciding_rows(history.measurements(workload, device), workload, device, uids);
+        add_deciding_rows(history, workload, device, uids);
       });
   return uids;
 }

@@ -5,11 +5,11 @@
 #include <stdexcept>
 #include <tuple>
 
+#include "base/format.h"
 #include "deploy/library/sizes.h"
 #include "runtime/hash.h"
 #include "tasks/key.h"
 #include "templates/registry.h"
-#include "base/format.h"
 
 namespace qtune::aot {
 namespace {
@@ -44,7 +44,7 @@ Build plan_build(const std::string& name, const TaskList& list, const History& h
   for (const Task& task : list.tasks()) {
     Kernel& kernel = build.kernels.emplace_back(task);
     kernel.answer = lookup(history, task.workload, device, compiler);
-    kernel.plan = make_plan(task.workload, device, kernel.answer.schedule);
+    kernel.plan = history.registry().make_plan(task.workload, device, kernel.answer.schedule);
   }
   return build;
 }

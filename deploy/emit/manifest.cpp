@@ -3,6 +3,8 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
+#include "base/format.h"
+#include "base/printable.h"
 #include "deploy/library/plan.h"
 #include "runtime/files.h"
 #include "runtime/hash.h"
@@ -10,8 +12,6 @@
 #include "tasks/key.h"
 #include "tasks/sources.h"
 #include "templates/registry.h"
-#include "base/format.h"
-#include "base/printable.h"
 
 namespace qtune::aot {
 namespace {
@@ -96,11 +96,11 @@ std::string read_binary(const fs::path& folder, const std::string& path) {
   throw std::invalid_argument(text::format("{} is damaged; copy it as binary data, or run tune build again", path));
 }
 
-void add_binaries(const fs::path& folder, const Json& file, Build& build) {
+void add_binaries(const fs::path& folder, const Json& file, const Registry& registry, Build& build) {
   auto entry = file.at("kernels").begin();
   for (auto& [task, answer, plan, binary] : build.kernels) {
-    const bool is_valid = !why_invalid(task.workload, build.device, answer.schedule);
-    if (is_valid) plan = make_plan(task.workload, build.device, answer.schedule);
+    const bool is_valid = !registry.why_invalid(task.workload, build.device, answer.schedule);
+    if (is_valid) plan = registry.make_plan(task.workload, build.device, answer.schedule);
     if (!is_valid || entry->at("program_id") != deploy::program_id_of(plan, build.device)) {
       throw std::invalid_argument(text::format(
           "this version of qtune has another kernel for {}; run its tune build again", key_of(task.workload)));
@@ -111,7 +111,8 @@ void add_binaries(const fs::path& folder, const Json& file, Build& build) {
   }
 }
 
-Build read(const fs::path& folder, bool with_binaries) try {
+/// Without a registry, the plans and the binaries are left out.
+Build read(const fs::path& folder, const Registry* registry) try {
   const Json file = parse(read_member(folder, kManifest));
   if (!has_format(file)) {
     throw std::invalid_argument(text::format("{} is damaged, or another program's; run tune build again", kManifest));
@@ -121,7 +122,7 @@ Build read(const fs::path& folder, bool with_binaries) try {
                                              file.at("version").dump(), kVersion));
   }
   Build build = from_json(file);
-  if (with_binaries) add_binaries(folder, file, build);
+  if (registry != nullptr) add_binaries(folder, file, *registry, build);
   return build;
 } catch (const Json::exception& error) {
   throw std::invalid_argument(text::format("the build '{}': {} is damaged ({}); run tune build again", folder.string(),
@@ -161,7 +162,7 @@ std::map<std::string, std::string> binary_files_of(const Build& build) {
 
 bool is_manifest(const std::string& text) { return has_format(parse(text)); }
 
-Build read_manifest(const fs::path& folder) { return read(folder, false); }
-Build read_build(const fs::path& folder) { return read(folder, true); }
+Build read_manifest(const fs::path& folder) { return read(folder, nullptr); }
+Build read_build(const fs::path& folder, const Registry& registry) { return read(folder, &registry); }
 
 }  // namespace qtune::aot

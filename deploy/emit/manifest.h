@@ -25,6 +25,6 @@ Build read_manifest(const std::filesystem::path& folder);
 
 /// Ready to run, with no compiler. Throws std::invalid_argument if a file is damaged, or if a template has changed,
 /// since today's launches may not fit an earlier binary.
-Build read_build(const std::filesystem::path& folder);
+Build read_build(const std::filesystem::path& folder, const Registry& registry);
 
 }  // namespace qtune::aot

@@ -6,11 +6,13 @@
 #include <string>
 
 #include "runtime/device.h"
+#include "templates/registry.h"
 
 struct qtune_device {  // NOLINT(readability-identifier-naming): C's name
   qtune::Device device;
   std::string name;
   std::optional<std::string> compiler;  // that records are compared with
+  qtune::Registry registry = qtune::built_in_registry();
 };
 
 namespace qtune {

@@ -4,11 +4,11 @@
 #include <mutex>
 #include <vector>
 
+#include "base/format.h"
 #include "deploy/library/boundary.h"
 #include "deploy/library/device.h"
 #include "tasks/key.h"
 #include "templates/registry.h"
-#include "base/format.h"
 
 struct qtune_history {  // NOLINT(readability-identifier-naming): C's name
   std::filesystem::path path;
@@ -54,22 +54,26 @@ class OwnedAnswer : public qtune_answer {
   std::vector<std::int32_t> values_;
 };
 
-History read_history(const char* path) try { return History::read(path); } catch (const std::bad_alloc&) {
+History read_history(const char* path) try {
+  return History::read(path, built_in_registry());
+} catch (const std::bad_alloc&) {
   throw;
 } catch (const std::exception& error) {
   throw Failure(QTUNE_BAD_HISTORY, error.what());
 }
 
 Answer answer_of(const qtune_history* from, const Workload& workload, const qtune_device& device) {
-  if (from == nullptr) return {Source::untuned, "there is no history", default_schedule(workload, device.device)};
+  if (from == nullptr)
+    return {Source::untuned, "there is no history", device.registry.default_schedule(workload, device.device)};
   try {
     const std::scoped_lock lock(from->turn);
-    if (from->history.is_temporary()) from->history = History::read(from->path);  // a tuner may have filled it since
+    // A tuner may have filled the file since it was opened.
+    if (from->history.is_temporary()) from->history = History::read(from->path, from->history.registry());
     return lookup(from->history, workload, device.device, device.compiler);
   } catch (const std::bad_alloc&) {
     throw;
   } catch (const std::exception& error) {
-    templates_for(workload, device.device);  // throws if the workload is to blame
+    device.registry.templates_for(workload, device.device);  // throws if the workload is to blame
     throw Failure(QTUNE_BAD_HISTORY, error.what());
   }
 }

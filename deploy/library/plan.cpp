@@ -3,6 +3,7 @@
 #include <cstring>
 #include <memory>
 
+#include "base/format.h"
 #include "deploy/library/boundary.h"
 #include "deploy/library/device.h"
 #include "deploy/library/kept_binary.h"
@@ -10,7 +11,6 @@
 #include "runtime/hash.h"
 #include "tasks/key.h"
 #include "templates/registry.h"
-#include "base/format.h"
 
 using namespace qtune;
 using namespace qtune::deploy;
@@ -57,7 +57,7 @@ qtune_status qtune_plan_create(const qtune_device* device, const char* key, cons
   return create(plan, [&] {
     const Workload workload = parse_key(required(key, "the key"));
     const Device& target = required(device, "the device")->device;
-    Plan made = make_plan(workload, target, parse_schedule(required(schedule, "the schedule")));
+    Plan made = device->registry.make_plan(workload, target, parse_schedule(required(schedule, "the schedule")));
     return std::make_unique<qtune_plan>(Binding{workload, target, std::move(made)});
   });
 }

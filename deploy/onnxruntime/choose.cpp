@@ -3,9 +3,9 @@
 #include <functional>
 #include <qtune/qtune.hpp>
 
+#include "base/message.h"
 #include "deploy/emit/manifest.h"
 #include "tasks/key.h"
-#include "base/message.h"
 
 namespace qtune::ort {
 namespace {
@@ -39,7 +39,7 @@ Selection choose_from_history(const std::optional<std::string>& history, const D
 }
 
 Selection choose_from_build(const std::filesystem::path& folder, Replacements& replacements) {
-  const aot::Build build = aot::read_build(folder);
+  const aot::Build build = aot::read_build(folder, built_in_registry());
   return choose(replacements, [&](const Workload& workload) {
     const aot::Kernel* const kernel = aot::nearest_kernel(build, workload);
     if (kernel == nullptr) {

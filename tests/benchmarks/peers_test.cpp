@@ -82,9 +82,10 @@ TEST(Peers, FindTheCacheAsColdAsOurKernelsDo) {
   const Toolchain spied{std::make_unique<EvictionSpy>(*real.backend, evicted_bytes), std::move(real.compiler)};
   const Workload workload = parse_key("dense:m=8,n=32,k=32");
   const auto enter = [](const Problem&, int) { return bench::Contestant{[] {}, 0}; };
-  bench::take_turns(spied,
-                    {workload, {{bench::kOurs, default_schedule(workload, device)}}, {{"", {"peer", "", enter}}}},
-                    [](const std::string&) {});
+  bench::take_turns(
+      spied,
+      {workload, {{bench::kOurs, built_in_registry().default_schedule(workload, device)}}, {{"", {"peer", "", enter}}}},
+      [](const std::string&) {});
 
   // The last two are qtune's and the peer's. Their weights are a few KiB.
   ASSERT_GE(evicted_bytes.size(), 2);

@@ -79,8 +79,9 @@ TEST_P(TuneOn, TunesAModelAndLooksItUp) {
                                       {"time_us", task["best_us"]}}));
   }
   EXPECT_EQ(query("SELECT count(DISTINCT template) FROM measurements"),
-            templates_for(parse_key(run["tasks"][0]["key"].get<std::string>()),
-                          parse_device(run["device"].get<std::string>()))
+            built_in_registry()
+                .templates_for(parse_key(run["tasks"][0]["key"].get<std::string>()),
+                               parse_device(run["device"].get<std::string>()))
                 .size());
   EXPECT_EQ(query("SELECT count(DISTINCT final_uid) - sum(is_default) FROM measurements WHERE kind = 'final'"), 0);
   EXPECT_EQ(query("SELECT count(DISTINCT task_id) FROM measurements WHERE kind = 'final'"), 2);

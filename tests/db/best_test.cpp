@@ -29,7 +29,7 @@ class BestOf : public testing::Test {
   /// The winner's split_k, or 0. It must be the same in any order of the rows.
   int winner() {
     const auto ask = [&] {
-      const std::optional<Best> best = best_of(rows_, kWorkload, kT4, kCompiler);
+      const std::optional<Best> best = best_of(rows_, {built_in_registry(), kWorkload, kT4, kCompiler});
       return best ? best->measurement.schedule.config.at("split_k") : 0;
     };
     const int answer = ask();

@@ -46,14 +46,14 @@ TEST(Contention, EightWritersThatAreKilledLoseNoTrialAndLockNobodyOut) {
       mmap(nullptr, sizeof(int) * (kLives + 1), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
   const auto start_writer = [&](int life) {
     return repeat_in_child([&] {
-      History history = History::write(path);
+      History history = History::write(path, built_in_registry());
       const RunId run =
           history.add_run({.device = kT4, .tasks = {{kWorkload}}, .seed = static_cast<std::uint32_t>(life)});
       for (int i = 0; i < 20; ++i, ++counts[life]) history.add_trial(run, kWorkload, timed(2, 5));
     });
   };
   const pid_t reader = repeat_in_child([&] {
-    const History history = History::read_as_current(path);
+    const History history = History::read_as_current(path, built_in_registry());
     lookup(history, kWorkload, kT4, kCompiler);
     history.connection().query("SELECT * FROM model_coverage");
     ++counts[kLives];
@@ -75,7 +75,7 @@ TEST(Contention, EightWritersThatAreKilledLoseNoTrialAndLockNobodyOut) {
   EXPECT_GT(counts[kLives], rounds);
   EXPECT_TRUE(was_still_running(reader));
 
-  const History history = History::read(path);
+  const History history = History::read(path, built_in_registry());
   EXPECT_EQ(history.connection().integer("SELECT integrity_check = 'ok' FROM pragma_integrity_check"), 1);
   EXPECT_GT(history.connection().integer("SELECT count(*) FROM measurements"), 0);
   for (int life = 0; life < kLives; ++life) {

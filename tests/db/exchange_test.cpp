@@ -21,7 +21,7 @@ std::vector<History> random_histories(int count, std::uint32_t seed) {
   std::mt19937 random(seed);
   std::vector<History> histories;
   while (std::ssize(histories) < count) {
-    histories.push_back(History::temporary());
+    histories.push_back(History::temporary(built_in_registry()));
     for (int run = 0; run < 2; ++run) add_random_run(histories.back(), random);
   }
   return histories;
@@ -42,7 +42,8 @@ Intake import_text(History& history, const std::string& text) {
 std::vector<std::string> winners(const History& history) {
   std::vector<std::string> uids;
   for (const Task& task : kTwoTasks) {
-    const auto best = best_of(history.measurements(task.workload, kT4), task.workload, kT4, kCompiler);
+    const auto best =
+        best_of(history.measurements(task.workload, kT4), {built_in_registry(), task.workload, kT4, kCompiler});
     if (best) uids.push_back(best->measurement.uid);
   }
   std::ranges::sort(uids);
@@ -63,7 +64,7 @@ TEST(Views, NameTheWinnersThatALookupGives) {
 }
 
 TEST(Views, SumAModelAndFollowItsSearch) {
-  History history = History::temporary();
+  History history = History::temporary(built_in_registry());
   const RunId run =
       history.add_run({.device = kT4, .tasks = kTwoTasks, .source = "m", .compiler = kCompiler, .label = "x"});
   for (const Measurement& trial : {timed(1, 10), failed(6, Status::crash), timed(2, 4), timed(3, 7)}) {
@@ -86,7 +87,7 @@ TEST(Views, SumAModelAndFollowItsSearch) {
 }
 
 TEST(Views, ARunThatMixesSizesWithoutNamingThemHasNoTimeForAnInference) {
-  History history = History::temporary();
+  History history = History::temporary(built_in_registry());
   const std::vector<Task> tasks{{kWorkload, 1, {"query"}}, {kTwoTasks[1].workload, 1, {"query"}}};
   history.add_trial(history.add_run({.device = kT4, .tasks = tasks}), kWorkload, timed(1, 10));
   EXPECT_THAT(column(history, "SELECT concat_ws(' ', sizes, tasks, tuned, only_default, best_us) FROM model_coverage"),
@@ -96,8 +97,8 @@ TEST(Views, ARunThatMixesSizesWithoutNamingThemHasNoTimeForAnInference) {
 TEST(Merge, GivesTheSameInAnyOrderAndAddsNothingTwice) {
   for (std::uint32_t seed = 0; seed < 30; ++seed) {
     std::vector<History> sources = random_histories(3, seed);
-    History forward = History::temporary();
-    History backward = History::temporary();
+    History forward = History::temporary(built_in_registry());
+    History backward = History::temporary(built_in_registry());
     const Intake first = merge(forward, sources);
     std::ranges::reverse(sources);
     merge(backward, sources);
@@ -110,16 +111,16 @@ TEST(Merge, GivesTheSameInAnyOrderAndAddsNothingTwice) {
 TEST(Merge, AddsAllOrNothing) {
   const std::vector<History> sources = random_histories(2, 1);
   sources[1].connection().script("PRAGMA user_version = 99");
-  History history = History::temporary();
+  History history = History::temporary(built_in_registry());
   EXPECT_THAT([&] { merge(history, sources); }, ThrowsMessage<std::invalid_argument>(HasSubstr("upgrade qtune")));
-  EXPECT_EQ(exported(history), exported(History::temporary()));
+  EXPECT_EQ(exported(history), exported(History::temporary(built_in_registry())));
 }
 
 TEST(Export, IsReadBackWithoutLossAndItsBestAloneGiveTheSameWinners) {
   for (std::uint32_t seed = 0; seed < 60; ++seed) {
     const std::vector<History> one = random_histories(1, seed);
-    History whole = History::temporary();
-    History best = History::temporary();
+    History whole = History::temporary(built_in_registry());
+    History best = History::temporary(built_in_registry());
     import_text(whole, exported(one[0]));
     import_text(best, exported(one[0], /*only_best=*/true));
     EXPECT_EQ(exported(whole), exported(one[0]));
@@ -128,7 +129,7 @@ TEST(Export, IsReadBackWithoutLossAndItsBestAloneGiveTheSameWinners) {
 }
 
 TEST(Export, HasEveryColumnOfEveryTable) {
-  History history = History::temporary();
+  History history = History::temporary(built_in_registry());
   import_history(history, QTUNE_SOURCE_DIR "/tests/db/fixtures/export-v1.jsonl");
   import_history(history, QTUNE_SOURCE_DIR "/tests/db/fixtures/export-v2.jsonl");
   history.connection().script("UPDATE measurements SET worker = 'w'");
@@ -144,7 +145,7 @@ TEST(Export, HasEveryColumnOfEveryTable) {
 TEST(Export, TheOrderOfAConfigsKeysDoesNotMatter) {
   const std::string original = read_file(QTUNE_SOURCE_DIR "/tests/db/fixtures/export-v1.jsonl");
   const std::string sorted = R"("group_n":1,"launches":1)";
-  History history = History::temporary();
+  History history = History::temporary(built_in_registry());
   import_text(history,
               std::string(original).replace(original.find(sorted), sorted.size(), R"("launches":1,"group_n":1)"));
   EXPECT_EQ(exported(history), original);
@@ -159,7 +160,7 @@ TEST(Export, ABadLineIsNamedAndNothingIsImported) {
            R"({"table":"tasks","key":"k","op":"dense","macs":1,"new":1})",
            R"({"table":"run_tasks","run":"none","task":"none","count":1,"nodes":[]})", R"({"table":"other"})",
            R"({"format":"qtune-history","version":3})", "<<<<<<< HEAD", std::string(100'000, '[')}) {
-    History history = History::temporary();
+    History history = History::temporary(built_in_registry());
     EXPECT_THAT([&] { import_text(history, good + bad); }, ThrowsMessage<std::invalid_argument>(HasSubstr(line)))
         << bad;
     EXPECT_EQ(history.connection().integer("SELECT count(*) FROM runs"), 0);
@@ -173,8 +174,8 @@ TEST(Fixtures, EveryVersionMergesAndHasTheViews) {
   for (const char* name : {"history-v1.db", "history-v2.db", "history-v3.db", "history-v4.db"}) {
     const std::string before = read_file(folder + name);
     std::vector<History> old;
-    old.push_back(History::read_as_current(folder + name));
-    History history = History::temporary();
+    old.push_back(History::read_as_current(folder + name, built_in_registry()));
+    History history = History::temporary(built_in_registry());
     EXPECT_EQ(merge(history, old).added,
               old[0].connection().integer(
                   "SELECT count(*) FROM (SELECT uid FROM measurements UNION SELECT uid FROM peer_times)"));
@@ -185,10 +186,10 @@ TEST(Fixtures, EveryVersionMergesAndHasTheViews) {
   }
   for (const auto& [text, database] :
        {std::pair{"export-v1.jsonl", "history-v3.db"}, {"export-v2.jsonl", "history-v4.db"}}) {
-    History history = History::temporary();
+    History history = History::temporary(built_in_registry());
     import_history(history, folder + text);
     EXPECT_EQ(exported(history), read_file(folder + text));
-    EXPECT_EQ(exported(history), exported(History::read_as_current(folder + database)));
+    EXPECT_EQ(exported(history), exported(History::read_as_current(folder + database, built_in_registry())));
   }
 }
 

@@ -19,7 +19,7 @@ using testing::ThrowsMessage;
 class HistoryFile : public testing::Test {
  protected:
   void tune(const std::vector<std::string>& nodes = {}) const {
-    History history = History::write(path);
+    History history = History::write(path, built_in_registry());
     const RunId run = history.add_run({.device = kT4, .tasks = {{kWorkload, 2, nodes}}});
     history.add_trial(run, kWorkload, failed(3, Status::crash));
     history.add_final(run, kWorkload, {timed(1, 10), timed(2, 8)});
@@ -28,7 +28,7 @@ class HistoryFile : public testing::Test {
   sqlite::Connection raw() const { return {path, sqlite::Connection::Access::create}; }
 
   Answer ask(const Device& device = kT4, const std::optional<std::string>& compiler = kCompiler) const {
-    return lookup(History::read(path), kWorkload, device, compiler);
+    return lookup(History::read(path, built_in_registry()), kWorkload, device, compiler);
   }
 
   void expect_refused_and_unharmed(const std::string& cause) const {
@@ -97,7 +97,7 @@ TEST_F(HistoryFile, AReaderRollsBackWhatAKilledWriterLeft) {
   fs::copy_file(path, copy);
   fs::copy_file(path.string() + "-journal", copy.string() + "-journal");
   ASSERT_GT(file_size(copy), 500'000);  // the unfinished write has reached the file
-  EXPECT_EQ(History::read(copy).measurements(kWorkload, kT4).size(), 3);
+  EXPECT_EQ(History::read(copy, built_in_registry()).measurements(kWorkload, kT4).size(), 3);
   EXPECT_FALSE(fs::exists(copy.string() + "-journal"));
 }
 
@@ -142,7 +142,7 @@ TEST_F(HistoryFile, ItsTriggersAndViewsRunOnlyInAQueryThatNamesThem) {
       "DROP VIEW best_records; CREATE VIEW best_records AS SELECT 99 AS time_us");
   tune();
   EXPECT_EQ(raw().integer("SELECT count(*) FROM measurements"), 6);
-  const History history = History::read_as_current(path);
+  const History history = History::read_as_current(path, built_in_registry());
   EXPECT_EQ(history.connection().integer("SELECT time_us FROM best_records"), 8);
   EXPECT_THROW(history.connection().run("SELECT * FROM mine"), std::invalid_argument);
   EXPECT_EQ(history.connection().query("SELECT * FROM mine").rows.size(), 1);
@@ -166,15 +166,15 @@ TEST_F(HistoryFile, Version1OpensWhole) {
   const Workload workload = parse_key("dense:m=32,n=64,k=256,out=s8");
   const Device device = parse_device("Virtual T4/sm_75/40sm");
   const std::string original = read_file(path);
-  EXPECT_EQ(History::read(path).measurements(workload, device).size(), 7);
+  EXPECT_EQ(History::read(path, built_in_registry()).measurements(workload, device).size(), 7);
   EXPECT_EQ(read_file(path), original);
-  const Answer before = lookup(History::read(path), workload, device, "a later compiler");
+  const Answer before = lookup(History::read(path, built_in_registry()), workload, device, "a later compiler");
   EXPECT_EQ(read_file(path), original);
 
   tune();
   EXPECT_EQ(raw().integer("PRAGMA user_version"), kSchemaVersion);
   EXPECT_EQ(raw().integer("SELECT oldest_reader FROM format"), 1);
-  const History history = History::read(path);
+  const History history = History::read(path, built_in_registry());
   const std::vector<Measurement> rows = history.measurements(workload, device);
   EXPECT_EQ(rows.size(), 7);
   EXPECT_EQ(std::ranges::count_if(rows, &Measurement::in_final), 3);
@@ -190,11 +190,11 @@ TEST_F(HistoryFile, Version2OpensWhole) {
   const Workload workload = parse_key("dense:m=32,n=96,k=64,out=f32,epilogue=bias_f32");
   const Device device = parse_device("Virtual T4/sm_75/40sm");
   const auto expect_whole = [&] {
-    const std::vector<Measurement> rows = History::read(path).measurements(workload, device);
+    const std::vector<Measurement> rows = History::read(path, built_in_registry()).measurements(workload, device);
     EXPECT_EQ(std::ranges::count_if(rows, &Measurement::in_search), 8);
     EXPECT_EQ(std::ranges::count_if(rows, &Measurement::in_final), 7);
     EXPECT_EQ(std::ranges::count_if(rows, &Measurement::is_drift_check), 1);
-    EXPECT_THAT(lookup(History::read(path), workload, device, {}).reason,
+    EXPECT_THAT(lookup(History::read(path, built_in_registry()), workload, device, {}).reason,
                 HasSubstr("the knob 'launches' has no value"));
     EXPECT_EQ(raw().integer("SELECT count(sm_clock_mhz) FROM measurements"), rows.size());
   };
@@ -210,8 +210,8 @@ TEST_F(HistoryFile, Version3OpensWhole) {
       "SELECT model, device, run, tasks, tuned, stale, nodes, default_us, best_us FROM model_coverage";
   const auto before = std::pair(rows("SELECT * FROM measurements"), rows(coverage));
   ASSERT_FALSE(before.second.empty());
-  EXPECT_EQ(History::read_as_current(path).connection().query(coverage).rows, before.second);
-  History::write(path);
+  EXPECT_EQ(History::read_as_current(path, built_in_registry()).connection().query(coverage).rows, before.second);
+  History::write(path, built_in_registry());
   EXPECT_EQ(raw().integer("PRAGMA user_version"), kSchemaVersion);
   EXPECT_EQ(std::pair(rows("SELECT * FROM measurements"), rows(coverage)), before);
 }
@@ -219,7 +219,7 @@ TEST_F(HistoryFile, Version3OpensWhole) {
 // These are the statements with which version 1 opens and reads a file.
 TEST_F(HistoryFile, Version1CanStillReadIt) {
   tune();
-  History history = History::write(path);
+  History history = History::write(path, built_in_registry());
   history.add_drift_check(history.add_run({.device = kT4, .tasks = {{kWorkload}}}), kWorkload, timed(1, 1));
   EXPECT_EQ(raw().integer("SELECT oldest_reader FROM format"), 1);
   std::vector<double> times_us;

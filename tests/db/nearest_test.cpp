@@ -29,7 +29,7 @@ class Lookup : public testing::Test {
 
   void add_default(const std::string& key, const Device& device = kT4) {
     Measurement row = timed(1, 5);
-    row.schedule = default_schedule(parse_key(key), device);
+    row.schedule = built_in_registry().default_schedule(parse_key(key), device);
     add(key, device, {row});
   }
 
@@ -37,7 +37,7 @@ class Lookup : public testing::Test {
     return lookup(history, parse_key(key), device, kCompiler);
   }
 
-  History history = History::temporary();
+  History history = History::temporary(built_in_registry());
 };
 
 TEST_F(Lookup, BorrowsFromTheClosestShapeAndThenFromAnotherCard) {
@@ -104,13 +104,15 @@ TEST_F(Lookup, FindsTheNeighbourThatAFullScanDoes) {
     };
     double least = 1000;
     for (const Neighbour& other : all) {
-      if (distance_between(asked, other.workload) > 4.5 || why_invalid(asked, device, other.schedule)) continue;
+      if (distance_between(asked, other.workload) > 4.5 ||
+          built_in_registry().why_invalid(asked, device, other.schedule))
+        continue;
       least = std::min(least, distance(other));
     }
     const std::optional<Neighbour> found = nearest(history, asked, device, kCompiler, {});
     EXPECT_NEAR(found ? distance(*found) : 1000, least, 1e-9) << key_of(asked);
     add_default(key_of(asked), device);
-    all.push_back({asked, device, default_schedule(asked, device)});
+    all.push_back({asked, device, built_in_registry().default_schedule(asked, device)});
   }
 }
 
@@ -124,14 +126,15 @@ TEST_F(Lookup, GivesTheBestOfAllRowsThoughItReadsFew) {
     return row;
   };
   for (int round = 0; round < 150; ++round) {
-    history = History::temporary();
+    history = History::temporary(built_in_registry());
     const RunId run = history.add_run({.device = kT4, .tasks = {{kWorkload}}});
     for (int step = 0; step < 8; ++step) {
       const auto kind = random() % (round % 2 == 0 ? 6 : 1);
       if (kind == 0) history.add_final(run, kWorkload, {any_row(), any_row(), any_row()});
       if (kind == 1) history.add_drift_check(run, kWorkload, any_row());
       if (kind > 1) history.add_trial(run, kWorkload, any_row());
-      const std::optional<Best> best = best_of(history.measurements(kWorkload, kT4), kWorkload, kT4, kCompiler);
+      const std::optional<Best> best =
+          best_of(history.measurements(kWorkload, kT4), {built_in_registry(), kWorkload, kT4, kCompiler});
       const Answer answer = lookup(history, kWorkload, kT4, kCompiler);
       ASSERT_EQ(answer.source == Source::untuned, !best) << answer.reason;
       ASSERT_EQ(answer.schedule, best ? best->measurement.schedule : split(1));

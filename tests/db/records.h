@@ -12,13 +12,17 @@ inline const std::string kCompiler = "nvrtc 12.9";
 
 /// The default with another split_k, which therefore names the schedule. 1 is the default itself.
 inline Schedule split(int split_k) {
-  Schedule schedule = default_schedule(kWorkload, kT4);
+  Schedule schedule = built_in_registry().default_schedule(kWorkload, kT4);
   schedule.config["split_k"] = split_k;
   return schedule;
 }
 
 inline Measurement timed(int split_k, double time_us) {
-  return {split(split_k), find_template("dense_mma")->version, kCompiler, split_k == 1, {.time_us = time_us}};
+  return {split(split_k),
+          built_in_registry().find_template("dense_mma")->version,
+          kCompiler,
+          split_k == 1,
+          {.time_us = time_us}};
 }
 
 inline Measurement failed(int split_k, Status status) {

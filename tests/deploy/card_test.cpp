@@ -8,17 +8,17 @@
 #include <random>
 #include <thread>
 
+#include "base/format.h"
 #include "db/history.h"
 #include "deploy/onnxruntime/operators/register.h"
 #include "examples/text_model.h"
 #include "runtime/cuda/cuda_backend.h"
 #include "runtime/files.h"
 #include "templates/registry.h"
-#include "tests/deploy/emit/launchers.h"
 #include "tests/deploy/caller.h"
+#include "tests/deploy/emit/launchers.h"
 #include "tests/support/command.h"
 #include "tests/virtual_gpu/counters.h"
-#include "base/format.h"
 
 namespace qtune::test {
 namespace {
@@ -55,8 +55,8 @@ class OnACard : public testing::Test {
   void build() const {
     const Workload workload = parse_key(kKey);
     const Device device = parse_device(kCard);
-    History history = History::write(at("qtune.db"));
-    const Measurement winner{parse_schedule(kOneLaunch), find_template("dense_mma")->version,
+    History history = History::write(at("qtune.db"), built_in_registry());
+    const Measurement winner{parse_schedule(kOneLaunch), built_in_registry().find_template("dense_mma")->version,
                              open_compiler(device)->identity(), false, Outcome{.time_us = 5}};
     history.add_final(history.add_run({.device = device, .tasks = {{workload}}}), workload, {winner});
     const Finished built =

@@ -24,7 +24,7 @@ class LibraryLookup : public testing::Test {
 
   TemporaryFolder folder;
   std::string path = folder.path() / "history.db";
-  History writer = History::write(path);
+  History writer = History::write(path, built_in_registry());
   RunId run = writer.add_run({.device = kT4, .tasks = {{kWorkload}}});
   std::string key = key_of(kWorkload);
   api::Device t4 = device_named("t4");

@@ -13,8 +13,8 @@ namespace qtune {
 
 /// A sample for each template, which must hold what is easiest to get wrong: padding that is not 0.
 inline std::vector<SelftestCase> sample_with_borders(const Device& device, int count, std::uint64_t seed) {
-  std::vector<SelftestCase> cases = sample_cases(device, count, seed);
-  for (const Template& subject : all_templates()) {
+  std::vector<SelftestCase> cases = sample_cases(built_in_registry(), device, count, seed);
+  for (const Template& subject : built_in_registry().templates()) {
     if (subject.target != device.target || (subject.name.ends_with("_amx") && device.isa != Isa::amx)) continue;
     if (subject.name.ends_with("_winograd") && (device.isa != Isa::avx2 || subject.op == Op::batch_matmul)) continue;
     EXPECT_TRUE(std::ranges::any_of(cases, [&](const SelftestCase& each) {
@@ -31,7 +31,7 @@ inline std::vector<SelftestCase> default_cases(const Device& device, std::span<c
   std::vector<SelftestCase> cases;
   for (const char* key : keys) {
     const Workload workload = parse_key(key);
-    for (const Template* subject : templates_for(workload, device)) {
+    for (const Template* subject : built_in_registry().templates_for(workload, device)) {
       cases.push_back({workload, {subject->name, subject->default_config(workload, device)}, cases.size()});
     }
   }
@@ -60,7 +60,7 @@ inline constexpr std::array kRareGeometry{
 
 inline void expect_exact(const Device& device, const std::vector<SelftestCase>& cases) {
   SelftestReport report;
-  run_cases(device, cases, report, [](const SelftestCase&) {});
+  run_cases(built_in_registry(), device, cases, report, [](const SelftestCase&) {});
   for (const SelftestFailure& failure : report.failures) {
     ADD_FAILURE() << key_of(failure.test.workload) << " " << to_string(failure.test.schedule) << ": "
                   << failure.message;

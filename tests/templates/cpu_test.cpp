@@ -12,6 +12,8 @@
 namespace qtune {
 namespace {
 
+const Registry& kRegistry = built_in_registry();
+
 using testing::HasSubstr;
 using testing::Not;
 
@@ -19,7 +21,7 @@ Device cpu(Isa isa) { return {.model = "CPU", .isa = isa, .units = 3}; }
 
 std::string inspect(const test::Words& tool, const Workload& workload, Isa isa) {
   const TemporaryFolder folder;
-  const Plan plan = make_plan(workload, cpu(isa), default_schedule(workload, cpu(isa)));
+  const Plan plan = kRegistry.make_plan(workload, cpu(isa), kRegistry.default_schedule(workload, cpu(isa)));
   write_file(folder.path() / "kernel.so", open_host_compiler(isa)->compile(plan.program).code);
   test::Words words = tool;
   words.emplace_back("kernel.so");
@@ -55,7 +57,7 @@ void expect_exact_when_modelled(Isa isa, const std::vector<SelftestCase>& cases)
   const Toolchain toolchain = open_toolchain(host);
   const std::string amx_model = read_file(QTUNE_SOURCE_DIR "/tests/templates/amx_model.inc");
   for (const SelftestCase& each : cases) {
-    Plan plan = make_plan(each.workload, cpu(isa), each.schedule);
+    Plan plan = kRegistry.make_plan(each.workload, cpu(isa), each.schedule);
     for (auto& [path, text] : plan.program.headers) {
       if (path == "templates/cpu/gemm/dot.inc") text = kVnniModel;
       if (path == "templates/cpu/gemm/tile_registers.inc") text = amx_model;
@@ -122,7 +124,7 @@ TEST(CpuAmx, LeavesTheRegistersShapedAsItFoundThem) {
   asm volatile("ldtilecfg %0" : : "m"(before));
   const Device device{.model = "CPU", .isa = Isa::amx};
   const Workload workload = parse_key("dense:m=32,n=32,k=128");
-  expect_exact(device, {{workload, default_schedule(workload, device), 0}});
+  expect_exact(device, {{workload, kRegistry.default_schedule(workload, device), 0}});
   asm volatile("sttilecfg %0\n\ttilerelease" : "=m"(after));
   EXPECT_EQ(after, before);
 }
@@ -131,7 +133,7 @@ TEST(CpuAmx, LeavesTheRegistersShapedAsItFoundThem) {
 TEST(CpuVnni, OrdersItsOperandsAsTheIntrinsicDoes) {
   for (const Isa isa : {Isa::avx_vnni, Isa::avx512_vnni}) {
     const Workload workload{.shape = Dense{}};
-    Program program = make_plan(workload, cpu(isa), default_schedule(workload, cpu(isa))).program;
+    Program program = kRegistry.make_plan(workload, cpu(isa), kRegistry.default_schedule(workload, cpu(isa))).program;
     program.source += R"(
       extern "C" void *malloc(unsigned long), free(void*);  // which a freestanding <immintrin.h> lacks
       #include <immintrin.h>
@@ -166,7 +168,7 @@ TEST_P(Cpu, RoundsAMultiplyAddOnce) {
       {.a = {0}, .w = {0}, .w_scale = {0x1p-47F * bias}, .bias_i32 = {(1 << 23) - 1}, .bias_f32 = {bias}},
       {expected.begin(), expected.end()}};
   const Toolchain toolchain = open_toolchain(cpu(isa));
-  const Plan plan = make_plan(workload, cpu(isa), default_schedule(workload, cpu(isa)));
+  const Plan plan = kRegistry.make_plan(workload, cpu(isa), kRegistry.default_schedule(workload, cpu(isa)));
   EXPECT_EQ(Rig(*toolchain.backend, plan, toolchain.compiler->compile(plan.program), workload).check(problem),
             std::nullopt);
 }
@@ -174,7 +176,7 @@ TEST_P(Cpu, RoundsAMultiplyAddOnce) {
 TEST_P(Cpu, WrapsItsSums) {
   if (!host_runs(isa)) GTEST_SKIP() << "this processor lacks it";
   const Workload workload = parse_key("dense:m=3,n=5,k=70001,a=u8,w=u8");
-  expect_exact(cpu(isa), {{workload, default_schedule(workload, cpu(isa)), 0}});
+  expect_exact(cpu(isa), {{workload, kRegistry.default_schedule(workload, cpu(isa)), 0}});
 }
 
 }  // namespace

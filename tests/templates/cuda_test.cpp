@@ -20,6 +20,8 @@
 namespace qtune {
 namespace {
 
+const Registry& kRegistry = built_in_registry();
+
 Device virtual_card(const std::string& name) {
   setenv("QTUNE_VIRTUAL_GPU", name.c_str(), 1);
   virtual_gpu_reset();
@@ -41,10 +43,10 @@ bool has_border(const SelftestCase& each) {
 
 /// Of each template, any one case and one with a border.
 TEST_P(Cuda, EqualsTheReference) {
-  std::vector<SelftestCase> cases = sample_cases(card, 1, card.sm);
+  std::vector<SelftestCase> cases = sample_cases(kRegistry, card, 1, card.sm);
   const std::size_t templates = cases.size();
   std::set<std::string> bordered;
-  for (const SelftestCase& each : sample_cases(card, 9, 100 + card.sm)) {
+  for (const SelftestCase& each : sample_cases(kRegistry, card, 9, 100 + card.sm)) {
     if (has_border(each) && bordered.insert(each.schedule.template_name).second) cases.push_back(each);
   }
   EXPECT_EQ(bordered.size(), templates);
@@ -53,7 +55,7 @@ TEST_P(Cuda, EqualsTheReference) {
 
 SelftestCase changed_default(const Device& card, const char* key, Config changes) {
   const Workload workload = parse_key(key);
-  Schedule schedule = default_schedule(workload, card);
+  Schedule schedule = kRegistry.default_schedule(workload, card);
   changes.merge(schedule.config);
   return {workload, {schedule.template_name, changes}, 0};
 }
@@ -64,7 +66,7 @@ TEST_P(Cuda, ReadsRowsOfTapsAtEveryAlignment) {
                           "conv2d:size=9x12,channels=1,filters=8,kernel=3x5,dilation=2x1,pad=4,a=u8,a_zero=tensor",
                           "conv2d:size=6x8,channels=6,filters=8,kernel=2x5,w_zero=channel"}) {
     const SelftestCase& added = cases.emplace_back(changed_default(card, key, {}));
-    EXPECT_EQ(make_plan(added.workload, card, added.schedule).packed_layout, "cuda.conv_rows128.v1") << key;
+    EXPECT_EQ(kRegistry.make_plan(added.workload, card, added.schedule).packed_layout, "cuda.conv_rows128.v1") << key;
   }
   expect_exact(card, cases);
 }
@@ -89,7 +91,7 @@ TEST_P(Cuda, DefaultsEqualTheReferenceOnRareGeometry) { expect_exact(card, defau
 /// A sample may miss the ends of a knob's range, and that is where limits are.
 TEST_P(Cuda, EqualsTheReferenceAtEachKnobsLargestValue) {
   std::vector<SelftestCase> cases;
-  for (const Template* subject : templates_for({.shape = Dense{}}, card)) {
+  for (const Template* subject : kRegistry.templates_for({.shape = Dense{}}, card)) {
     const Space any_space = subject->space({.shape = Dense{}}, card);
     for (const Knob& knob : any_space.knobs()) {
       const Workload workload = parse_key(knob.name == "group_n" ? "dense:m=8192,n=256,k=48,out=u8"
@@ -105,19 +107,19 @@ TEST_P(Cuda, EqualsTheReferenceAtEachKnobsLargestValue) {
 
 TEST_P(Cuda, WrapsItsSums) {
   const Workload workload = parse_key("dense:m=3,n=5,k=40000,a=u8,w=u8");
-  expect_exact(card, {{workload, default_schedule(workload, card), 0}});
+  expect_exact(card, {{workload, kRegistry.default_schedule(workload, card), 0}});
 }
 
 TEST(CudaOnH100, RunsItsOwnAndSm75Code) {
   const Device card = virtual_card("h100");
-  expect_exact(card, sample_cases(card, 1, 0));
+  expect_exact(card, sample_cases(kRegistry, card, 1, 0));
   const Device as_t4 = devices_to_test(card, 75).at(0);
   expect_exact(as_t4, default_cases(as_t4, std::span(kRareGeometry).first(1)));
 }
 
 /// Checks one inference, and gives its counts.
 virtual_gpu::Counters count(const Toolchain& toolchain, const Workload& workload, const Schedule& schedule) {
-  const Plan plan = make_plan(workload, toolchain.backend->device(), schedule);
+  const Plan plan = kRegistry.make_plan(workload, toolchain.backend->device(), schedule);
   const Problem problem = make_problem(workload, 0);
   Rig rig(*toolchain.backend, plan, toolchain.compiler->compile(plan.program), workload);
   rig.load(problem);
@@ -137,7 +139,7 @@ TEST_P(Cuda, SplitsKInOneLaunchOnAnyWorkspace) {
                           "conv2d_transpose:size=5x5,channels=256,filters=40,kernel=3x3,stride=2,a_zero=tensor"}) {
     const auto [workload, schedule, seed] =
         changed_default(card, key, {{"split_k", 4}, {"launches", 1}, {"stages", 2}});
-    const Plan plan = make_plan(workload, card, schedule);
+    const Plan plan = kRegistry.make_plan(workload, card, schedule);
     EXPECT_EQ(plan.run.size(), 1);
     Rig rig(*toolchain.backend, plan, toolchain.compiler->compile(plan.program), workload);
     for (int run = 0; run < 3; ++run) EXPECT_EQ(rig.check(make_problem(workload, run)), std::nullopt) << key;
@@ -146,7 +148,7 @@ TEST_P(Cuda, SplitsKInOneLaunchOnAnyWorkspace) {
 
 TEST_P(Cuda, ASelftestOfAnySizeSplitsKInOneLaunch) {
   for (std::uint64_t seed = 0; seed < 4; ++seed) {
-    EXPECT_TRUE(std::ranges::any_of(sample_cases(card, 1, seed), [](const SelftestCase& each) {
+    EXPECT_TRUE(std::ranges::any_of(sample_cases(kRegistry, card, 1, seed), [](const SelftestCase& each) {
       const Config& config = each.schedule.config;
       return each.schedule.template_name == "dense_mma" && config.at("split_k") > 1 && config.at("launches") == 1;
     }));
@@ -156,14 +158,14 @@ TEST_P(Cuda, ASelftestOfAnySizeSplitsKInOneLaunch) {
 /// The virtual GPU cannot see a missing fence, so such a kernel has to pass on the card that it is tuned for.
 TEST_P(Cuda, NoDefaultPassesDataBetweenBlocks) {
   const Workload workload = parse_key("dense:m=16,n=40,k=16384,out=s8");
-  const Schedule schedule = default_schedule(workload, card);
+  const Schedule schedule = kRegistry.default_schedule(workload, card);
   EXPECT_GT(schedule.config.at("split_k"), 1);
   EXPECT_EQ(count(open_toolchain(card), workload, schedule).launches, 2);
 }
 
 TEST_P(Cuda, FewRowsReadEachWeightOnceAndNeedNoSharedMemory) {
   const Workload workload = parse_key("dense:m=1,n=1000,k=1280");
-  const auto counters = count(open_toolchain(card), workload, default_schedule(workload, card));
+  const auto counters = count(open_toolchain(card), workload, kRegistry.default_schedule(workload, card));
   EXPECT_EQ(counters.global_load_sectors, 2 * 1000 * 1280 / 32);  // the row of activations as often
   EXPECT_EQ(counters.narrow_load_bytes, 0);
   EXPECT_EQ(counters.shared_wavefronts, 0);
@@ -184,7 +186,7 @@ TEST(CudaSpace, PrunesWhatCannotFillTheCard) {
                        {"split_k", 2},
                        {"launches", 2},
                        {"group_n", 1}}};
-    EXPECT_EQ(why_invalid(workload, card, schedule), "it leaves half of the card idle");
+    EXPECT_EQ(kRegistry.why_invalid(workload, card, schedule), "it leaves half of the card idle");
   }
 }
 
@@ -194,7 +196,7 @@ TEST_P(Cuda, HasNoBankConflicts) {
   for (const char* out : {"s8", "f16", "f32"}) {
     const Workload workload =
         parse_key(std::string("dense:m=256,n=256,k=256,a_zero=tensor,epilogue=bias_f32,out=") + out);
-    for (const Template* subject : templates_for(workload, card)) {
+    for (const Template* subject : kRegistry.templates_for(workload, card)) {
       for (const Config& config : make_strategy("random", subject->space(workload, card), ++seed)->propose(2)) {
         const auto counters = count(toolchain, workload, {subject->name, config});
         EXPECT_EQ(counters.shared_wavefronts, counters.shared_wavefronts_minimum) << out << " " << to_string(config);
@@ -205,7 +207,7 @@ TEST_P(Cuda, HasNoBankConflicts) {
 
 TEST_P(Cuda, DefaultWastesNoMathAndStoresWholeSectors) {
   const Workload workload = parse_key("dense:m=128,n=768,k=768,out=f32");
-  const auto counters = count(open_toolchain(card), workload, default_schedule(workload, card));
+  const auto counters = count(open_toolchain(card), workload, kRegistry.default_schedule(workload, card));
   EXPECT_EQ(counters.mma * (card.sm == 75 ? 8 * 8 * 16 : 16 * 8 * 32), macs(workload));
   EXPECT_EQ(counters.global_store_bytes, 128 * 768 * 4);
   EXPECT_EQ(counters.global_store_sectors * 32, counters.global_store_bytes);
@@ -217,12 +219,12 @@ TEST_P(Cuda, ConvolutionsMultiplyNoInsertedZerosAndNeedNoWorkspace) {
                           "conv2d_transpose:size=8x8,channels=256,filters=32,kernel=3x3,stride=2,pad=1,output_pad=1",
                           "batch_matmul:heads=3,m=64,n=64,k=128,out=s8"}) {
     const Workload workload = parse_key(key);
-    const Schedule schedule = default_schedule(workload, card);
+    const Schedule schedule = kRegistry.default_schedule(workload, card);
     const auto counters = count(open_toolchain(card), workload, schedule);
     EXPECT_EQ(counters.mma * (card.sm == 75 ? 8 * 8 * 16 : 16 * 8 * 32), macs(workload)) << key;
     EXPECT_EQ(counters.launches, 1) << key;
     EXPECT_EQ(counters.global_store_sectors * 32, counters.global_store_bytes) << key;
-    EXPECT_EQ(make_plan(workload, card, schedule).workspace_bytes.factor, 0) << key;
+    EXPECT_EQ(kRegistry.make_plan(workload, card, schedule).workspace_bytes.factor, 0) << key;
   }
 }
 
@@ -240,17 +242,17 @@ TEST(CudaUnderNvrtc13, EveryTemplateIsExactAndCompilesForBlackwell) {
   ASSERT_TRUE(compiler->identity().starts_with("nvrtc 13."));
   const Device card = virtual_card("t4");
   const std::unique_ptr<Backend> backend = open_cuda();
-  for (const auto& [workload, schedule, seed] : sample_cases(card, 1, 13)) {
-    const Plan plan = make_plan(workload, card, schedule);
+  for (const auto& [workload, schedule, seed] : sample_cases(kRegistry, card, 1, 13)) {
+    const Plan plan = kRegistry.make_plan(workload, card, schedule);
     const Problem problem = make_problem(affordable(workload), seed);
     EXPECT_EQ(Rig(*backend, plan, compiler->compile(plan.program), problem.workload).check(problem), std::nullopt)
         << key_of(workload) << " " << to_string(schedule);
   }
 
   const Device blackwell = parse_device("RTX/sm_120/170sm");
-  for (const auto& [workload, schedule, seed] : sample_cases(blackwell, 1, 13)) {
+  for (const auto& [workload, schedule, seed] : sample_cases(kRegistry, blackwell, 1, 13)) {
     if (workload.layout != Layout::rows && workload.layout != Layout::nhwc) continue;
-    const Binary binary = nvrtc_13(blackwell.sm)->compile(make_plan(workload, blackwell, schedule).program);
+    const Binary binary = nvrtc_13(blackwell.sm)->compile(kRegistry.make_plan(workload, blackwell, schedule).program);
     EXPECT_NE(binary.log.find("for 'sm_120'"), std::string::npos) << to_string(schedule);
   }
 }
@@ -265,8 +267,8 @@ TEST(CudaMachineCode, DefaultsUseTensorCoresAndDoNotSpill) {
                             "batch_matmul:heads=12,m=128,n=64,k=128,a_zero=tensor,w_zero=tensor,out=s8",
                             "dense:m=2048,n=1024,k=4096,w_zero=channel,out=s8,epilogue=bias_i32+residual_s8+clamp"}) {
       const Workload workload = parse_key(key);
-      const Binary binary =
-          open_compiler(device)->compile(make_plan(workload, device, default_schedule(workload, device)).program);
+      const Binary binary = open_compiler(device)->compile(
+          kRegistry.make_plan(workload, device, kRegistry.default_schedule(workload, device)).program);
       write_file(folder.path() / "kernel.cubin", binary.code);
       const std::string code =
           test::Command({QTUNE_NVDISASM, "--print-code", "kernel.cubin"}, folder.path()).finish().out;

@@ -11,6 +11,8 @@
 namespace qtune {
 namespace {
 
+const Registry& kRegistry = built_in_registry();
+
 using testing::HasSubstr;
 using testing::Optional;
 
@@ -27,9 +29,9 @@ std::vector<Device> every_kind_of_device() {
 
 void expect_valid_defaults(const Workload& workload) {
   for (const Device& device : every_kind_of_device()) {
-    for (const Template* candidate : templates_for(workload, device)) {
+    for (const Template* candidate : kRegistry.templates_for(workload, device)) {
       const Schedule schedule{candidate->name, candidate->default_config(workload, device)};
-      ASSERT_EQ(why_invalid(workload, device, schedule), std::nullopt)
+      ASSERT_EQ(kRegistry.why_invalid(workload, device, schedule), std::nullopt)
           << key_of(workload) << " on " << name_of(device) << ": " << to_string(schedule);
       for (const double feature : candidate->features(workload, device, schedule.config)) {
         ASSERT_TRUE(std::isfinite(feature) && feature > 0) << key_of(workload) << ": " << to_string(schedule);
@@ -67,23 +69,24 @@ TEST(Registry, EveryDefaultIsInItsSpace) {
 
 TEST(Registry, NamesTheLayoutsThatHaveATemplate) {
   const Workload workload = parse_key("conv2d:size=8x8,channels=8,filters=8,kernel=3x3,layout=nchw");
-  const std::vector<Template> some{*find_template("conv2d_nhwc_mma"), *find_template("conv2d_nchw32c_dp4a"),
-                                   *find_template("conv2d_nchw_cpu")};
-  EXPECT_THAT([&] { templates_for(workload, parse_device("t4"), some); },
+  const Registry some({*kRegistry.find_template("conv2d_nhwc_mma"), *kRegistry.find_template("conv2d_nchw32c_dp4a"),
+                       *kRegistry.find_template("conv2d_nchw_cpu")});
+  EXPECT_THAT([&] { some.templates_for(workload, parse_device("t4")); },
               testing::ThrowsMessage<std::invalid_argument>(HasSubstr("layout nchw; give --layout nhwc or nchw32c")));
 }
 
 TEST(Registry, AConfigReachesNoOtherLayout) {
   Workload workload = parse_key("conv2d:size=8x8,channels=32,filters=32,kernel=3x3,layout=nchw4c");
-  const Schedule schedule = default_schedule(workload, parse_device("t4"));
+  const Schedule schedule = kRegistry.default_schedule(workload, parse_device("t4"));
   workload.layout = Layout::nchw;
-  EXPECT_THAT(why_invalid(workload, parse_device("t4"), schedule), Optional(HasSubstr("conv2d_nchw4c_mma is not for")));
+  EXPECT_THAT(kRegistry.why_invalid(workload, parse_device("t4"), schedule),
+              Optional(HasSubstr("conv2d_nchw4c_mma is not for")));
 }
 
 TEST(Registry, DepthwiseFiltersHaveTheirOwnTemplates) {
   const Workload workload = parse_key("conv2d:size=8x8,channels=32,filters=32,kernel=3x3,groups=32");
-  EXPECT_EQ(default_schedule(workload, parse_device("t4")).template_name, "depthwise_nhwc_dp4a");
-  EXPECT_EQ(default_schedule(workload, parse_device("CPU/avx2/2t")).template_name, "depthwise_nhwc_cpu");
+  EXPECT_EQ(kRegistry.default_schedule(workload, parse_device("t4")).template_name, "depthwise_nhwc_dp4a");
+  EXPECT_EQ(kRegistry.default_schedule(workload, parse_device("CPU/avx2/2t")).template_name, "depthwise_nhwc_cpu");
 }
 
 TEST(Registry, BertsTasksHaveRoomToSearch) {
@@ -91,7 +94,7 @@ TEST(Registry, BertsTasksHaveRoomToSearch) {
     const Workload workload{.shape = shape};
     for (const char* name : {"t4", "CPU/avx2/2t", "CPU/avx512_vnni/2t"}) {
       const Device device = parse_device(name);
-      for (const Template* candidate : templates_for(workload, device)) {
+      for (const Template* candidate : kRegistry.templates_for(workload, device)) {
         EXPECT_GE(candidate->space(workload, device).count_valid(), 1000) << candidate->name << " on " << name;
       }
     }
@@ -100,25 +103,25 @@ TEST(Registry, BertsTasksHaveRoomToSearch) {
 
 TEST(Registry, TensorCoresComeFirstWhereThereAreAny) {
   const Workload workload{.shape = Dense{128, 768, 768}};
-  EXPECT_EQ(default_schedule(workload, parse_device("t4")).template_name, "dense_mma");
-  EXPECT_EQ(default_schedule(workload, parse_device("V100/sm_70/80sm")).template_name, "dense_dp4a");
-  EXPECT_THROW(templates_for(workload, parse_device("P100/sm_60/56sm")), std::invalid_argument);
+  EXPECT_EQ(kRegistry.default_schedule(workload, parse_device("t4")).template_name, "dense_mma");
+  EXPECT_EQ(kRegistry.default_schedule(workload, parse_device("V100/sm_70/80sm")).template_name, "dense_dp4a");
+  EXPECT_THROW(kRegistry.templates_for(workload, parse_device("P100/sm_60/56sm")), std::invalid_argument);
 }
 
 TEST(Registry, AConfigReachesOnlyItsOwnTemplate) {
   const Workload workload{.shape = Dense{128, 768, 768}};
   const Device t4 = parse_device("t4");
-  Schedule schedule = default_schedule(workload, parse_device("CPU/avx2/2t"));
-  EXPECT_THAT(why_invalid(workload, t4, schedule), Optional(HasSubstr("not for this workload and device")));
+  Schedule schedule = kRegistry.default_schedule(workload, parse_device("CPU/avx2/2t"));
+  EXPECT_THAT(kRegistry.why_invalid(workload, t4, schedule), Optional(HasSubstr("not for this workload and device")));
   schedule.template_name = "dense_mma";
-  EXPECT_THAT(why_invalid(workload, t4, schedule), Optional(HasSubstr("no knob 'block_k'")));
-  EXPECT_THROW(make_plan(workload, t4, schedule), std::invalid_argument);
+  EXPECT_THAT(kRegistry.why_invalid(workload, t4, schedule), Optional(HasSubstr("no knob 'block_k'")));
+  EXPECT_THROW(kRegistry.make_plan(workload, t4, schedule), std::invalid_argument);
 }
 
 TEST(Registry, VariableWeightsArePackedInEachInference) {
   const Device t4 = parse_device("t4");
   const Workload workload{.shape = Dense{128, 768, 768}, .constant_weights = false};
-  const Plan plan = make_plan(workload, t4, default_schedule(workload, t4));
+  const Plan plan = kRegistry.make_plan(workload, t4, kRegistry.default_schedule(workload, t4));
   EXPECT_TRUE(plan.pack.empty());
   EXPECT_EQ(plan.run.at(0).kernel, "qtune_pack");
 }

@@ -11,7 +11,7 @@ namespace {
 
 /// How many of 96 trials each template gets, when each has one time for all its configs.
 std::map<std::string, int> trials_by_template(const std::map<std::string, std::optional<double>>& times_us) {
-  Competition competition({.shape = Dense{128, 768, 768}}, parse_device("t4"), "random", 0);
+  Competition competition(built_in_registry(), {.shape = Dense{128, 768, 768}}, parse_device("t4"), "random", 0);
   std::map<std::string, int> trials;
   for (int done = 0; done < 96;) {
     for (const Schedule& schedule : competition.propose(done == 0 ? 2 : std::min(8, 96 - done))) {
@@ -32,14 +32,15 @@ TEST(Competition, TheFasterTemplateGetsMoreTrialsAndTheOtherSome) {
 TEST(Competition, UsesUpEverySpaceWithoutRepeats) {
   const Workload workload{.shape = Dense{16, 32, 64}};
   const Device t4 = parse_device("t4");
-  Competition competition(workload, t4, "random", 0);
+  Competition competition(built_in_registry(), workload, t4, "random", 0);
   std::vector<Schedule> order;
   for (auto batch = competition.propose(1); !batch.empty(); batch = competition.propose(5)) {
     for (const Schedule& schedule : batch)
       competition.observe(order.emplace_back(schedule), 1.0 + static_cast<double>(order.size()));
   }
   std::uint64_t valid = 0;
-  for (const Template* rival : templates_for(workload, t4)) valid += rival->space(workload, t4).count_valid();
+  for (const Template* rival : built_in_registry().templates_for(workload, t4))
+    valid += rival->space(workload, t4).count_valid();
   EXPECT_EQ(order.size(), valid);
   EXPECT_EQ(std::set(order.begin(), order.end()).size(), valid);
 }

@@ -108,7 +108,7 @@ TEST(Loop, EveryTaskGetsItsDefaultHoweverLate) {
   Simulation device({});
   for (const TaskResult& result : device.tune(model_of(9), {.time = Seconds(0.001)}).tasks) {
     EXPECT_EQ(result.trials, 1);
-    EXPECT_EQ(result.best, default_schedule(result.task.workload, device.station().device));
+    EXPECT_EQ(result.best, built_in_registry().default_schedule(result.task.workload, device.station().device));
   }
 }
 

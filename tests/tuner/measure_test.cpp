@@ -87,7 +87,8 @@ Outcome measure_sabotaged(const std::string& before, const std::string& after) {
   const Workload workload = parse_key("dense:m=5,n=7,k=9,out=u8");
   const Device device = host_device(Isa::avx2, 1);
   const Toolchain toolchain = open_toolchain(device);
-  const Plan right = make_plan(workload, device, default_schedule(workload, device));
+  const Plan right =
+      built_in_registry().make_plan(workload, device, built_in_registry().default_schedule(workload, device));
   Plan bad = right;
   for (const auto& [name, body] : {std::pair{"before", before}, {"after", after}}) {
     bad.program.source += std::string("extern \"C\" void ") + name +

@@ -35,7 +35,7 @@ class Simulation final : public Runner {
 
   void change_compiler() { station_.compiler += "+"; }
 
-  History history = History::temporary();
+  History history = History::temporary(built_in_registry());
 
  private:
   std::vector<Outcome> measure(const Workload& workload, const std::vector<Schedule>& schedules, const Effort& effort);

@@ -3,11 +3,10 @@
 #include <array>
 #include <stdexcept>
 
+#include "base/format.h"
 #include "runtime/cpu/host_device.h"
 #include "search/strategies/strategy.h"
 #include "tasks/key.h"
-#include "templates/registry.h"
-#include "base/format.h"
 #include "tuner/measure/awkward.h"
 #include "tuner/measure/compile_queue.h"
 #include "tuner/measure/rig.h"
@@ -39,11 +38,11 @@ std::optional<Config> config_with_fences(const Template& subject, const Space& s
 
 }  // namespace
 
-std::vector<SelftestCase> sample_cases(const Device& device, int count, std::uint64_t seed) {
+std::vector<SelftestCase> sample_cases(const Registry& registry, const Device& device, int count, std::uint64_t seed) {
   std::vector<SelftestCase> cases;
   Picker pick(seed);
   int index = 0;
-  for (const Template& subject : all_templates()) {
+  for (const Template& subject : registry.templates()) {
     for (int found = 0, draws = 0; subject.target == device.target && found < count && draws < kMostDraws; ++draws) {
       Workload workload = awkward_workload(pick, subject.op, subject.layout, index);
       // A template's first case has what is easiest to get wrong: padding that is not 0.
@@ -98,13 +97,13 @@ std::optional<std::string> check_case(Backend& backend, const SelftestCase& test
   return std::nullopt;
 }
 
-void run_cases(const Device& device, const std::vector<SelftestCase>& cases, SelftestReport& report,
-               const std::function<void(const SelftestCase&)>& announce) {
+void run_cases(const Registry& registry, const Device& device, const std::vector<SelftestCase>& cases,
+               SelftestReport& report, const std::function<void(const SelftestCase&)>& announce) {
   const Toolchain toolchain = open_toolchain(device);
   CompileQueue queue(*toolchain.compiler);
   std::vector<std::pair<Plan, std::shared_future<Binary>>> kernels;
   for (const SelftestCase& test : cases) {
-    Plan plan = make_plan(test.workload, device, test.schedule);
+    Plan plan = registry.make_plan(test.workload, device, test.schedule);
     kernels.emplace_back(plan, queue.submit(plan.program));
   }
   auto kernel = kernels.begin();

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "templates/template.h"
+#include "templates/registry.h"
 #include "tuner/measure/toolchain.h"
 
 namespace qtune {
@@ -19,7 +19,7 @@ struct SelftestCase {
 };
 
 /// `count` for each template that the device can run.
-std::vector<SelftestCase> sample_cases(const Device& device, int count, std::uint64_t seed);
+std::vector<SelftestCase> sample_cases(const Registry& registry, const Device& device, int count, std::uint64_t seed);
 
 /// Runs one binary on every pattern of operands, at other run-time sizes than it was tuned for, and on misaligned
 /// tensors. Gives the first thing that is wrong.
@@ -39,8 +39,8 @@ struct SelftestReport {
 
 /// Adds to `report`. `announce` hears of each case before it runs, since a bad kernel can end the process. A launch
 /// error ends the run: the device may be lost.
-void run_cases(const Device& device, const std::vector<SelftestCase>& cases, SelftestReport& report,
-               const std::function<void(const SelftestCase&)>& announce);
+void run_cases(const Registry& registry, const Device& device, const std::vector<SelftestCase>& cases,
+               SelftestReport& report, const std::function<void(const SelftestCase&)>& announce);
 
 /// What a selftest covers: a GPU as it is or as the older `sm`; a CPU with each instruction set that it runs, up to
 /// its own. Throws std::invalid_argument if `sm` does not suit the device.

@@ -5,10 +5,9 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
+#include "base/format.h"
 #include "runtime/hash.h"
 #include "tasks/key.h"
-#include "templates/registry.h"
-#include "base/format.h"
 
 namespace qtune {
 
@@ -160,28 +159,18 @@ Json fields_of(const Error& error) {
   return {{"type", "error"}, {"message", error.message}, {"bad_input", error.bad_input}};
 }
 
-/// Two builds with the same protocol may still mean different kernels by one schedule, so the templates must match too.
-const std::string& our_version() {
-  static const std::string kText = [] {
-    std::vector<std::string_view> versions;
-    for (const Template& each : all_templates()) versions.emplace_back(each.version);
-    return text::format("qtune {} protocol {} kernels {:.8}", QTUNE_VERSION, kVersion, hash_of(versions));
-  }();
-  return kText;
-}
-
-std::string encode_any(const auto& message) {
+std::string encode_any(const auto& message, const std::string& our_version) {
   Json json = std::visit([](const auto& alternative) { return fields_of(alternative); }, message);
-  json["version"] = our_version();
+  json["version"] = our_version;
   return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
 }
 
-auto decode_any(const std::string& line, const auto& read) {
+auto decode_any(const std::string& line, const std::string& our_version, const auto& read) {
   try {
     const Json json = Json::parse(line);
-    if (const std::string theirs = json.at("version"); theirs != our_version()) {
+    if (const std::string theirs = json.at("version"); theirs != our_version) {
       throw std::invalid_argument(text::format(
-          "this end of the worker's pipe is {} and the other {}; install one version at both", our_version(), theirs));
+          "this end of the worker's pipe is {} and the other {}; install one version at both", our_version, theirs));
     }
     return read(json.at("type").get<std::string>(), json);
   } catch (const Json::exception& error) {
@@ -205,12 +194,18 @@ Role parse_role(const std::string& name) {
 
 }  // namespace
 
-std::string encode(const Request& request) { return encode_any(request); }
+Codec::Codec(const Registry& registry) {
+  std::vector<std::string_view> versions;
+  for (const Template& each : registry.templates()) versions.emplace_back(each.version);
+  version_ = text::format("qtune {} protocol {} kernels {:.8}", QTUNE_VERSION, kVersion, hash_of(versions));
+}
 
-std::string encode(const Reply& reply) { return encode_any(reply); }
+std::string Codec::encode(const Request& request) const { return encode_any(request, version_); }
 
-Request decode_request(const std::string& line) {
-  return decode_any(line, [](const std::string& type, const Json& json) -> Request {
+std::string Codec::encode(const Reply& reply) const { return encode_any(reply, version_); }
+
+Request Codec::decode_request(const std::string& line) const {
+  return decode_any(line, version_, [](const std::string& type, const Json& json) -> Request {
     if (type == "open") {
       Open open{{parse_target(json.at("target").get<std::string>()), parse_isa(json.at("max_isa").get<std::string>()),
                  json.at("threads")}};
@@ -232,8 +227,8 @@ Request decode_request(const std::string& line) {
   });
 }
 
-Reply decode_reply(const std::string& line) {
-  return decode_any(line, [](const std::string& type, const Json& json) -> Reply {
+Reply Codec::decode_reply(const std::string& line) const {
+  return decode_any(line, version_, [](const std::string& type, const Json& json) -> Reply {
     if (type == "hello") {
       return Hello{{parse_device(json.at("device").get<std::string>()),
                     json.at("compiler"),

@@ -95,12 +95,22 @@ struct Heartbeat {};
 
 using Reply = std::variant<Hello, Outcomes, Failure, Error, Waiting, Report, Heartbeat>;
 
-/// With the newline.
-std::string encode(const Request& request);
-std::string encode(const Reply& reply);
+/// Writes and reads the lines. Each line carries a version, which covers qtune, this protocol and the registry's
+/// templates: two ends with other templates would mean different kernels by one schedule.
+class Codec {
+ public:
+  explicit Codec(const Registry& registry);
 
-/// Each throws std::invalid_argument for a line that is not of this protocol and this version of qtune.
-Request decode_request(const std::string& line);
-Reply decode_reply(const std::string& line);
+  /// A line, with its newline.
+  std::string encode(const Request& request) const;
+  std::string encode(const Reply& reply) const;
+
+  /// Each throws std::invalid_argument for a line that is not of this protocol, or has another version.
+  Request decode_request(const std::string& line) const;
+  Reply decode_reply(const std::string& line) const;
+
+ private:
+  std::string version_;
+};
 
 }  // namespace qtune::protocol

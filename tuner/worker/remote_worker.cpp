@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "runtime/cuda/cuda_backend.h"
 #include "base/format.h"
+#include "runtime/cuda/cuda_backend.h"
 
 namespace qtune {
 namespace {
@@ -13,7 +13,8 @@ constexpr Seconds kLongestSilence(60);  // the far end has a heartbeat
 
 class RemoteWorker final : public Runner {
  public:
-  explicit RemoteWorker(const WorkerOptions& options) : process_(options.command), on_waiting_(options.on_waiting) {
+  explicit RemoteWorker(const WorkerOptions& options)
+      : process_(options.command, options.registry), on_waiting_(options.on_waiting) {
     process_.send(protocol::Open{options.choice, protocol::Supervision{options.timeout, options.seed}});
   }
 

@@ -22,20 +22,20 @@ using protocol::Reply;
 constexpr std::size_t kMaxLogBytes = 4000;
 constexpr std::chrono::seconds kHeartbeat(5);
 
-bool send(int replies, const Reply& reply) {
-  static std::mutex mutex;
-  const std::string line = protocol::encode(reply);
-  const std::scoped_lock lock(mutex);
-  return dprintf(replies, "%s", line.c_str()) >= 0;
-}
-
 /// Runs candidates itself, in a Session; or supervises a child that does, through a Worker.
 class Server {
  public:
-  explicit Server(int replies) : replies_(replies) {}
+  Server(const Registry& registry, int replies) : registry_(registry), codec_(registry), replies_(replies) {}
+
+  /// Any thread may call it. False if the tuner has gone.
+  bool send(const Reply& reply) {
+    const std::string line = codec_.encode(reply);
+    const std::scoped_lock lock(sending_);
+    return dprintf(replies_, "%s", line.c_str()) >= 0;
+  }
 
   Reply answer(const std::string& line) try {
-    return std::visit([this](const auto& request) { return answer(request); }, protocol::decode_request(line));
+    return std::visit([this](const auto& request) { return answer(request); }, codec_.decode_request(line));
   } catch (const std::invalid_argument& error) {
     return protocol::Error{error.what(), /*bad_input=*/true};
   } catch (const std::bad_alloc&) {
@@ -46,20 +46,20 @@ class Server {
 
  private:
   Reply answer(const protocol::Open& open) {
-    const auto on_waiting = [replies = replies_](const Wait& wait) { send(replies, protocol::Waiting{wait}); };
+    const auto on_waiting = [this](const Wait& wait) { send(protocol::Waiting{wait}); };
     if (!open.supervision) {
-      const Session& session = session_.emplace(open.choice, on_waiting);
+      const Session& session = session_.emplace(registry_, open.choice, on_waiting);
       if (!session.lock().warning.empty()) std::cerr << "tune: " + text::printable(session.lock().warning) + '\n';
       return protocol::Hello{session.station()};
     }
-    worker_.emplace(WorkerOptions{own_worker_command(), open.choice, open.supervision->timeout, open.supervision->seed,
-                                  on_waiting});
-    heart_ = std::jthread([replies = replies_](const std::stop_token& stop) {
+    worker_.emplace(WorkerOptions{registry_, own_worker_command(), open.choice, open.supervision->timeout,
+                                  open.supervision->seed, on_waiting});
+    heart_ = std::jthread([this](const std::stop_token& stop) {
       std::mutex mutex;
       std::unique_lock lock(mutex);
       std::condition_variable_any never;
       while (!never.wait_for(lock, stop, kHeartbeat, [&] { return stop.stop_requested(); })) {
-        send(replies, protocol::Heartbeat{});
+        send(protocol::Heartbeat{});
       }
     });
     return protocol::Hello{worker_->station()};
@@ -109,7 +109,10 @@ class Server {
     }
   }
 
+  Registry registry_;
+  protocol::Codec codec_;
   int replies_;
+  std::mutex sending_;
   std::optional<Session> session_;
   std::optional<Worker> worker_;
   std::jthread heart_;
@@ -136,12 +139,11 @@ int detach_from_parent() {
 
 }  // namespace
 
-int serve_worker() {
-  const int replies = detach_from_parent();
-  Server server(replies);
+int serve_worker(const Registry& registry) {
+  Server server(registry, detach_from_parent());
   for (std::string line; std::getline(std::cin, line);) {
     const Reply reply = server.answer(line);
-    if (!send(replies, reply)) return 1;
+    if (!server.send(reply)) return 1;
     if (const auto* error = std::get_if<protocol::Error>(&reply)) return error->bad_input ? 2 : 1;
     if (std::holds_alternative<protocol::Failure>(reply)) return 1;
   }

@@ -6,8 +6,6 @@
 #include <ranges>
 #include <utility>
 
-#include "templates/registry.h"
-
 namespace qtune {
 namespace {
 
@@ -19,8 +17,9 @@ std::string host_name() {
 
 }  // namespace
 
-Session::Session(const TargetChoice& choice, std::function<void(const Wait&)> while_waiting)
-    : device_(choose_device(choice)),
+Session::Session(Registry registry, const TargetChoice& choice, std::function<void(const Wait&)> while_waiting)
+    : registry_(std::move(registry)),
+      device_(choose_device(choice)),
       toolchain_(open_toolchain(device_)),
       station_{device_, toolchain_.compiler->identity(), host_name(), toolchain_.backend->hardware(), compile_jobs()},
       lock_(find_device_lock(device_.target == Target::cpu ? "cpu" : station_.hardware.uuid)),
@@ -34,7 +33,7 @@ void Session::build(const std::vector<Candidate>& candidates) {
     if (const auto begun = std::ranges::find(builds_, candidate, &Build::candidate); begun != builds_.end()) {
       wanted.splice(wanted.end(), builds_, begun);
     } else {
-      const Plan plan = make_plan(candidate.workload, device_, candidate.schedule);
+      const Plan plan = registry_.make_plan(candidate.workload, device_, candidate.schedule);
       wanted.push_back({candidate, plan, queue_.submit(plan.program)});
     }
   }

@@ -15,7 +15,7 @@ namespace qtune {
 class Session {
  public:
   /// `while_waiting` is called again and again while another tuner has the device.
-  Session(const TargetChoice& choice, std::function<void(const Wait&)> while_waiting);
+  Session(Registry registry, const TargetChoice& choice, std::function<void(const Wait&)> while_waiting);
 
   const Station& station() const { return station_; }
   const DeviceLock& lock() const { return lock_; }
@@ -35,6 +35,7 @@ class Session {
 
   DeviceTurn take_turn() const;
 
+  Registry registry_;
   Device device_;
   Toolchain toolchain_;
   Station station_;

@@ -40,7 +40,7 @@ std::vector<std::string> own_worker_command() { return {std::filesystem::read_sy
 Worker::Worker(WorkerOptions options) : options_(std::move(options)), station_(start()) {}
 
 Station Worker::start() {
-  process_.emplace(options_.command).send(protocol::Open{options_.choice});
+  process_.emplace(options_.command, options_.registry).send(protocol::Open{options_.choice});
   const Reply reply = throw_if_error(*process_->receive(kTimeToOpen, [] { return false; }));
   if (const auto* failure = std::get_if<Failure>(&reply)) {
     throw std::runtime_error("the worker could not open its device (" + failure->outcome.message +

@@ -28,7 +28,7 @@ void print_message(std::string_view line) {
 
 }  // namespace
 
-WorkerProcess::WorkerProcess(const std::vector<std::string>& command) {
+WorkerProcess::WorkerProcess(const std::vector<std::string>& command, const Registry& registry) : codec_(registry) {
   std::signal(SIGPIPE, SIG_IGN);  // writing to a dead worker must not end the tuner
   reproc::options options;
   options.env.extra = tree_.mark();
@@ -55,7 +55,7 @@ void WorkerProcess::kill() {
 }
 
 void WorkerProcess::send(const protocol::Request& request) {
-  const std::string line = protocol::encode(request);
+  const std::string line = codec_.encode(request);
   for (std::string_view rest = line; !rest.empty();) {
     const auto [written, error] = process_.write(reinterpret_cast<const std::uint8_t*>(rest.data()), rest.size());
     if (error) break;  // it has died, and reading will tell
@@ -83,7 +83,7 @@ std::optional<protocol::Reply> WorkerProcess::receive(Seconds timeout, const std
   }
   const std::string reply = unread_.substr(0, unread_.find('\n') + 1);
   unread_.erase(0, reply.size());
-  return protocol::decode_reply(reply);
+  return codec_.decode_reply(reply);
 }
 
 bool WorkerProcess::read(reproc::stream stream, std::string& text) {

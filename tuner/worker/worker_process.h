@@ -17,7 +17,7 @@ namespace qtune {
 class WorkerProcess {
  public:
   /// Throws std::runtime_error.
-  explicit WorkerProcess(const std::vector<std::string>& command);
+  WorkerProcess(const std::vector<std::string>& command, const Registry& registry);
 
   /// Gives it a moment to finish its compilations. Unless it then exits cleanly, ends it and all that it started.
   ~WorkerProcess();
@@ -44,6 +44,7 @@ class WorkerProcess {
   protocol::Failure cause_of_death();
   void kill();
 
+  protocol::Codec codec_;
   ProcessTree tree_;
   reproc::process process_;
   std::string unread_;

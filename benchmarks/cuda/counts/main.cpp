@@ -6,6 +6,7 @@
 #include <iostream>
 #include <map>
 
+#include "base/format.h"
 #include "benchmarks/cuda/counts/machine_code.h"
 #include "benchmarks/cuda/counts/needs.h"
 #include "benchmarks/cuda/cutlass_kernel.h"
@@ -15,7 +16,6 @@
 #include "templates/registry.h"
 #include "templates/tiles.h"
 #include "tests/virtual_gpu/counters.h"
-#include "base/format.h"
 #include "tuner/measure/rig.h"
 #include "tuner/measure/toolchain.h"
 
@@ -75,9 +75,9 @@ void judge_loop(const Workload& workload, const Config& config, const std::optio
 
 Verdict judge(const Toolchain& toolchain, const Workload& workload) {
   const Device& device = toolchain.backend->device();
-  const Schedule schedule = default_schedule(workload, device);
+  const Schedule schedule = built_in_registry().default_schedule(workload, device);
   const Config& config = schedule.config;
-  const Plan plan = make_plan(workload, device, schedule);
+  const Plan plan = built_in_registry().make_plan(workload, device, schedule);
   const Binary binary = toolchain.compiler->compile(plan.program);
   const MachineCode code = disassemble(binary, plan.run.at(0).kernel);
   const virtual_gpu::Counters counters = run_once(*toolchain.backend, workload, plan, binary);

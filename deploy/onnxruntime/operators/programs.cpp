@@ -3,11 +3,11 @@
 #include <semaphore>
 #include <utility>
 
+#include "base/message.h"
 #include "deploy/emit/manifest.h"
 #include "deploy/onnxruntime/operators/staging.h"
 #include "runtime/cpu/host_device.h"
 #include "tasks/key.h"
-#include "base/message.h"
 #include "templates/registry.h"
 
 namespace qtune::ort {
@@ -54,7 +54,8 @@ struct Programs::Built {
 };
 
 Programs::Programs(const std::filesystem::path& folder)
-    : built_(folder.empty() ? nullptr : std::make_unique<Built>(folder, aot::read_build(folder))) {}
+    : built_(folder.empty() ? nullptr : std::make_unique<Built>(folder, aot::read_build(folder, built_in_registry()))) {
+}
 
 Programs::~Programs() = default;
 
@@ -85,14 +86,15 @@ Found Programs::make(const Choice& choice) {
     return std::make_shared<Program>(chosen.target, api::Plan(device, choice.key, to_string(schedule)), std::nullopt);
   };
   const Workload workload = parse_key(choice.key);
+  const Registry& registry = built_in_registry();
   const Device present = parse_device(device.name());
   try {
     const Schedule schedule = parse_schedule(choice.schedule);
-    const Schedule here = present == chosen ? schedule : for_other_device(schedule);
-    if (const Rejection reason = why_invalid(workload, present, here)) throw std::invalid_argument(*reason);
+    const Schedule here = present == chosen ? schedule : registry.for_other_device(schedule);
+    if (const Rejection reason = registry.why_invalid(workload, present, here)) throw std::invalid_argument(*reason);
     return {program_of(here)};
   } catch (const std::invalid_argument& error) {
-    return {program_of(default_schedule(workload, present)),
+    return {program_of(registry.default_schedule(workload, present)),
             text::format("{} runs on its default kernel, as the one for '{}' does not fit '{}': {}", choice.key,
                          choice.device, device.name(), error.what())};
   }

@@ -4,6 +4,7 @@
 #include <qtune/qtune.hpp>
 #include <random>
 
+#include "base/format.h"
 #include "deploy/emit/manifest.h"
 #include "deploy/library/sizes.h"
 #include "runtime/cpu/cpu_backend.h"
@@ -15,7 +16,6 @@
 #include "templates/registry.h"
 #include "tests/deploy/emit/launchers.h"
 #include "tests/support/command.h"
-#include "base/format.h"
 
 namespace qtune::test {
 namespace {
@@ -66,12 +66,12 @@ class TuneBuild : public testing::Test {
 
   /// A final for each task, won by a random schedule.
   void invent_history() const {
-    History history = History::write(at("qtune.db"));
+    History history = History::write(at("qtune.db"), built_in_registry());
     const RunId id = history.add_run({.device = device, .tasks = tasks.tasks()});
     const std::string compiler = open_compiler(device)->identity();
     std::mt19937 random(1);
     for (const Task& task : tasks.tasks()) {
-      const Template& first = *templates_for(task.workload, device).front();
+      const Template& first = *built_in_registry().templates_for(task.workload, device).front();
       const Space space = first.space(task.workload, device);
       std::optional<Config> config;
       while (!config) config = space.at(random() % space.combinations());
@@ -105,7 +105,7 @@ TEST_P(BuiltFor, GoesFromRawWeightsToExactOutputsAtAnySize) {
   invent_history();
   build({"--strict", "-o", "out"});
 
-  const aot::Build built = aot::read_build(at("out"));
+  const aot::Build built = aot::read_build(at("out"), built_in_registry());
   const std::unique_ptr<Backend> backend = device.target == Target::cuda ? open_cuda() : open_cpu(device, {});
   const Launchers launchers(at("out"));
   const auto loaded = launchers.load();
@@ -217,7 +217,8 @@ TEST_F(TuneBuild, StrictTakesInventedRecordsOfARealCardAndCountsCheckedBinaries)
                                                         "are the very ones checked: 0 of 1"),
                                               ""));
   sqlite::Connection(at("qtune.db"), sqlite::Connection::Access::create)
-      .run("UPDATE measurements SET binary_hash = ?", {aot::binary_hash_of(aot::read_build(at("out")).kernels[0])});
+      .run("UPDATE measurements SET binary_hash = ?",
+           {aot::binary_hash_of(aot::read_build(at("out"), built_in_registry()).kernels[0])});
   EXPECT_THAT(build({"-o", "out", "--json"}).out, HasSubstr("\"exact\": 1,\n  \"binaries\": 1,\n  \"checked\": 1"));
 }
 
@@ -285,7 +286,7 @@ TEST_F(TuneBuild, ReplacesOnlyItsOwnFiles) {
 TEST_F(TuneBuild, ADamagedBuildIsRefusedWhenRead) {
   add_task(parse_key(kSmall));
   build({"-o", "out"});
-  const aot::Kernel kernel = aot::read_build(at("out")).kernels.at(0);
+  const aot::Kernel kernel = aot::read_build(at("out"), built_in_registry()).kernels.at(0);
   const std::string manifest = read_file(at("out/manifest.json"));
   const api::Plan plan(api::Device("t4"), kSmall, to_string(kernel.answer.schedule));
   EXPECT_THAT(manifest, HasSubstr(plan.info().program_id));
@@ -293,7 +294,7 @@ TEST_F(TuneBuild, ADamagedBuildIsRefusedWhenRead) {
   const auto refusal = [](const char* cause) { return ThrowsMessage<std::invalid_argument>(HasSubstr(cause)); };
   const auto read_with = [&](std::string_view from, std::string_view to) {
     write_file(at("out/manifest.json"), std::string(manifest).replace(manifest.find(from), from.size(), to));
-    return [&] { aot::read_build(at("out")); };
+    return [&] { aot::read_build(at("out"), built_in_registry()); };
   };
   EXPECT_THAT(read_with("\"version\": 1", "\"version\": 2"), refusal("upgrade qtune"));
   EXPECT_THAT(read_with("\"stages\": ", "\"stages\": 9"), refusal("another kernel"));
