@@ -1,25 +1,19 @@
 #include <nlohmann/json.hpp>
 
-#include "db/lookup.h"
-#include "tasks/key.h"
 #include "base/format.h"
 #include "cli/commands.h"
-#include "cli/lookup_flags.h"
 #include "cli/output.h"
+#include "tasks/key.h"
 
 namespace qtune::cli {
 
-int execute(const Best& command) {
-  const History history = open_history(command.history);
-  const Device device = device_of(command.device, command.choice);
-  const TaskList list = load_tasks(command.source).list;
-  const std::optional<std::string> compiler = compiler_for(device);
-
+int execute(const BestCommand& command, const Registry& registry) {
+  const auto [device, entries] = look_up_tasks(command, registry, {tell});
   Json tasks = Json::array();
   std::vector<std::vector<std::string>> rows{{"task", "source", "time us", "schedule", "reason"}};
   std::size_t inexact = 0;
-  for (const Task& task : list.tasks()) {
-    const auto [source, reason, schedule, time_us, binary_hash] = lookup(history, task.workload, device, compiler);
+  for (const auto& [task, answer] : entries) {
+    const auto& [source, reason, schedule, time_us, binary_hash] = answer;
     inexact += source == Source::exact ? 0 : 1;
     rows.push_back(
         {key_of(task.workload), std::string(name_of(source)), fixed(time_us, 1), to_string(schedule), reason});
@@ -28,7 +22,7 @@ int execute(const Best& command) {
                      {"reason", reason},
                      {"template", schedule.template_name},
                      {"config", schedule.config},
-                     {"time_us", time_us ? Json(*time_us) : Json()}});
+                     {"time_us", number_or_null(time_us)}});
   }
   if (command.json) {
     print_json({{"device", name_of(device)}, {"tasks", tasks}});

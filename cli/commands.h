@@ -1,16 +1,20 @@
-// The commands, as main.cpp parsed them. Each prints its result and gives the exit status.
+// The commands, as flags.cpp parses them. Each makes one call, prints the result and gives the exit status.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "dashboard/server.h"
+#include "db/commands.h"
 #include "quantize/options.h"
 #include "runtime/cpu/host_device.h"
-#include "cli/source.h"
-#include "tuner/tuner.h"
-#include "tuner/worker/worker.h"
+#include "search/strategies/replay.h"
+#include "tuner/commands/audit.h"
+#include "tuner/commands/build.h"
+#include "tuner/commands/extract.h"
+#include "tuner/commands/run.h"
+#include "tuner/commands/selftest.h"
 
 namespace qtune::cli {
 
@@ -19,44 +23,33 @@ inline constexpr int kFailed = 1;
 inline constexpr int kBadInput = 2;
 inline constexpr int kInterrupted = 130;
 
-inline constexpr const char* kDefaultHistory = "qtune.db";
-
-struct Extract {
-  SourceOptions source;
-  std::string output;
+struct JsonFlag {
   bool json = false;
 };
 
-struct Run {
-  SourceOptions source;
-  TargetChoice choice;
-  TuneOptions tuning;
-  Seconds timeout = WorkerOptions{}.timeout;
-  std::string history = kDefaultHistory;
-  std::optional<std::string> record;
-  std::vector<std::string> workers;  // commands for a shell
-  bool all_gpus = false;
-  bool json = false;
-};
+struct AuditCommand : AuditOptions, JsonFlag {};
+struct BuildCommand : BuildOptions, JsonFlag {};
+struct ExtractCommand : ExtractOptions, JsonFlag {};
+struct MergeCommand : MergeOptions, JsonFlag {};
+struct RunCommand : RunOptions, JsonFlag {};
+struct SelftestCommand : SelftestOptions, JsonFlag {};
 
-struct Best {
-  SourceOptions source;
-  TargetChoice choice;
-  std::optional<std::string> device;
-  std::optional<std::string> history;
+struct BestCommand : LookupOptions, JsonFlag {
   bool strict = false;
-  bool json = false;
 };
 
-struct Build {
-  SourceOptions source;
+struct ImportCommand : ImportOptions, JsonFlag {
+  std::optional<std::string> device_name;
   TargetChoice choice;
-  std::optional<std::string> device;
-  std::optional<std::string> history;
-  std::string output;
-  std::string name = "kernels";
-  bool strict = false;
-  bool json = false;
+};
+
+struct ReplayCommand : ReplayOptions, JsonFlag {
+  std::string space;
+  std::vector<std::string> priors;
+};
+
+struct SqlCommand : QueryOptions, JsonFlag {
+  bool csv = false;
 };
 
 struct Infer {
@@ -70,25 +63,6 @@ struct Infer {
   int repeat = 1;
   bool check = false;
   bool strict = false;
-  bool json = false;
-};
-
-struct Replay {
-  std::string space;
-  std::vector<std::string> priors;
-  std::string strategy;
-  std::uint64_t seed = 0;
-  int trials = 256;
-  int batch = 1;
-  std::optional<double> stop_within;
-  bool json = false;
-};
-
-struct Selftest {
-  TargetChoice choice;
-  std::optional<std::string> architecture;
-  int cases = 4;
-  std::uint32_t seed = 0;
   bool json = false;
 };
 
@@ -111,59 +85,26 @@ struct Compare {
   bool json = false;
 };
 
-struct Dashboard {
-  std::optional<std::string> history;
-  int port = 8750;
-  std::optional<std::string> output;
-};
-
-struct Sql {
-  std::optional<std::string> history;
-  std::string query;
-  bool csv = false;
-  bool json = false;
-};
-
-struct Merge {
-  std::string history = kDefaultHistory;
-  std::vector<std::string> others;
-  bool json = false;
-};
-
-struct Export {
-  std::optional<std::string> history;
-  bool only_best = false;
-};
-
-struct Import {
-  std::string history = kDefaultHistory;
-  std::string file;
-  std::optional<std::string> device;
-  TargetChoice choice;
-  bool json = false;
-};
-
-struct Audit {
-  std::optional<std::string> history;
-  bool run = false;
-  TargetChoice choice;
-  bool json = false;
-};
-
-int execute(const Extract& command);
-int execute(const Run& command);
-int execute(const Best& command);
-int execute(const Build& command);
+int execute(const AuditCommand& command, const Registry& registry);
+int execute(const BestCommand& command, const Registry& registry);
+int execute(const BuildCommand& command, const Registry& registry);
+int execute(const DashboardOptions& command, const Registry& registry);
+int execute(const ExportOptions& command, const Registry& registry);
+int execute(const ExtractCommand& command, const Registry& registry);
+int execute(const ImportCommand& command, const Registry& registry);
+int execute(const MergeCommand& command, const Registry& registry);
+int execute(const RunCommand& command, const Registry& registry);
+int execute(const SelftestCommand& command, const Registry& registry);
+int execute(const SqlCommand& command, const Registry& registry);
+int execute(const ReplayCommand& command);
 int execute(const Infer& command);
-int execute(const Replay& command);
-int execute(const Selftest& command);
 int execute(const Quantize& command);
 int execute(const Compare& command);
-int execute(const Dashboard& command);
-int execute(const Sql& command);
-int execute(const Merge& command);
-int execute(const Export& command);
-int execute(const Import& command);
-int execute(const Audit& command);
+
+/// Parses the command line and executes its command. A bad line is std::invalid_argument.
+int parse_and_execute(int argc, char** argv, const Registry& registry);
+
+/// This program as the commands that measure see it: it is its own worker, and Ctrl-C stops it cleanly.
+Embedder as_embedder();
 
 }  // namespace qtune::cli

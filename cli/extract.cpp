@@ -1,36 +1,13 @@
 #include <iostream>
-#include <stdexcept>
 
-#include "tasks/key.h"
-#include "tasks/tasks_file.h"
-#include "templates/registry.h"
 #include "base/format.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "tasks/key.h"
+#include "tasks/tasks_file.h"
 
 namespace qtune::cli {
 namespace {
-
-/// Says once for each target that a task has none, as a whole model's layout is the usual cause.
-std::vector<TemplateNames> match_templates(const TaskList& list) {
-  std::vector<TemplateNames> matches(list.tasks().size());
-  for (const Device& device :
-       {parse_device("t4"), Device{.target = Target::cpu, .model = "any CPU", .isa = kWidestIsa}}) {
-    std::vector<std::string> complaints;
-    for (std::size_t i = 0; i < matches.size(); ++i) {
-      std::vector<std::string>& names = matches[i][std::string(name_of(device.target))];
-      try {
-        for (const Template* match : templates_for(list.tasks()[i].workload, device)) names.emplace_back(match->name);
-      } catch (const std::invalid_argument& error) {
-        complaints.emplace_back(error.what());
-      }
-    }
-    if (complaints.empty()) continue;
-    tell(complaints.size() == 1 ? complaints[0]
-                                : text::format("{} (one of {} such tasks)", complaints[0], complaints.size()));
-  }
-  return matches;
-}
 
 std::string joined(const std::vector<std::string>& names) {
   std::string text;
@@ -56,10 +33,8 @@ void print_tasks(const TaskList& list, const std::vector<TemplateNames>& templat
 
 }  // namespace
 
-int execute(const Extract& command) {
-  const auto [list, files] = load_tasks(command.source);
-  if (!command.output.empty()) write_output(Destination(command.output, files), to_tasks_json(list));
-  const std::vector<TemplateNames> templates = match_templates(list);
+int execute(const ExtractCommand& command, const Registry& registry) {
+  const auto [list, templates] = list_tasks(command, registry, {tell});
   if (command.json) {
     std::cout << to_tasks_json(list, templates);
   } else {

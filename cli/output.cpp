@@ -40,8 +40,6 @@ std::string fixed(std::optional<double> value, int decimals, std::string_view un
   return value ? text::format("{:.{}f}{}", *value, decimals, unit) : "-";
 }
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return text::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
+Json number_or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
 
 }  // namespace qtune::cli

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/feedback.h"
 #include "base/staged_file.h"
 
 namespace qtune::cli {
@@ -25,7 +26,6 @@ void print_table(std::string_view alignment, std::vector<std::vector<std::string
 /// With that many decimals, or a dash for none.
 std::string fixed(std::optional<double> value, int decimals, std::string_view unit = "");
 
-/// "1 task", "2 tasks".
-std::string counted(std::size_t count, std::string_view noun);
+Json number_or_null(std::optional<double> value);
 
 }  // namespace qtune::cli

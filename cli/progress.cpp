@@ -28,7 +28,8 @@ void ProgressLine::show(double fraction, const std::string& text) {
     const auto now = std::chrono::steady_clock::now();
     if (now - last_line_ < kLogPeriod) return;
     last_line_ = now;
-    return tell(text);
+    tell(text);
+    return;
   }
   clear();
   bar_->set_option(option::PostfixText{text::printable(text)});
@@ -42,6 +43,14 @@ void ProgressLine::show(std::string_view stage, std::size_t done, std::size_t to
 
 void ProgressLine::clear() {
   if (bar_) std::cerr << "\r\033[K";
+}
+
+Feedback ProgressLine::feedback() {
+  const auto notice = [this](std::string_view line) {
+    clear();
+    tell(line);
+  };
+  return {notice, [this](double fraction, const std::string& status) { show(fraction, status); }};
 }
 
 }  // namespace qtune::cli

@@ -4,6 +4,8 @@
 #include <memory>
 #include <string>
 
+#include "base/feedback.h"
+
 namespace indicators {
 class ProgressBar;
 }
@@ -25,6 +27,9 @@ class ProgressLine {
 
   /// Call before printing anything else.
   void clear();
+
+  /// Prints a command's notices, and shows its progress on this line.
+  Feedback feedback();
 
  private:
   std::unique_ptr<indicators::ProgressBar> bar_;

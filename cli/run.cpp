@@ -1,168 +1,126 @@
-#include <utility>
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
 
-#include "tasks/key.h"
 #include "base/format.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/progress.h"
-#include "cli/run_report.h"
-#include "cli/waiting.h"
-#include "tuner/interrupt.h"
-#include "tuner/pool.h"
-#include "tuner/record.h"
-#include "tuner/retry.h"
-#include "tuner/worker/remote_worker.h"
+#include "tasks/key.h"
 
 namespace qtune::cli {
 namespace {
 
-/// As --time takes it.
-std::string duration_text(Seconds time) {
-  const double seconds = time.count();
-  return seconds >= 60 ? text::format("{:.3g}m", seconds / 60) : text::format("{:.3g}s", seconds);
+std::optional<double> ratio(std::optional<double> above, std::optional<double> below) {
+  return above && below ? std::optional(*above / *below) : std::nullopt;
 }
 
-bool names_no_budget(const Run& command) { return !command.tuning.limits.trials && !command.tuning.limits.time; }
+std::optional<double> tops(double multiply_adds, std::optional<double> time_us) {
+  return ratio(2e-6 * multiply_adds, time_us);
+}
 
-void announce(const Run& command, const TaskList& list, const Device& device) {
-  const bool on_gpu = device.target == Target::cuda;
-  tell(text::format("tuning {} on the {} '{}'{}", counted(list.tasks().size(), "task"), on_gpu ? "GPU" : "CPU",
-                    name_of(device), on_gpu || command.choice.target ? "" : ", as there is no NVIDIA GPU"));
-  if (!list.skipped().empty()) {
-    tell(text::format("{} skipped; tune extract says why", counted(list.skipped().size(), "int8 node")));
+/// The sums over the tasks of one inference. A sum is unknown if any task's time is.
+struct Total {
+  std::optional<double> default_us = 0;
+  std::optional<double> best_us = 0;
+  double multiply_adds = 0;
+
+  void add(const TaskResult& result, std::int64_t count) {
+    const auto times = static_cast<double>(count);
+    const auto add_time = [&](std::optional<double>& sum, std::optional<double> time_us) {
+      sum = sum && time_us ? std::optional(*sum + times * *time_us) : std::nullopt;
+    };
+    add_time(default_us, result.default_us);
+    add_time(best_us, result.best_us);
+    multiply_adds += times * static_cast<double>(macs(result.task.workload));
   }
-  if (names_no_budget(command)) {
-    tell(text::format("the budget is --time {}; that flag or --trials sets another",
-                      duration_text(default_time(list.tasks().size()))));
+};
+
+/// A line for each set of sizes, the smallest first.
+std::vector<std::pair<std::string, Total>> totals_of(const TuneReport& report) {
+  std::map<std::string, Total> by_heading;
+  for (const TaskResult& result : report.tasks) {
+    if (result.task.count_by_sizes.empty()) by_heading["all, by count"].add(result, result.task.count);
+    for (const auto& [sizes, count] : result.task.count_by_sizes) by_heading["all, at " + sizes].add(result, count);
+  }
+  std::vector<std::pair<std::string, Total>> totals(by_heading.begin(), by_heading.end());
+  std::ranges::stable_sort(totals, {}, [](const auto& entry) { return entry.second.multiply_adds; });
+  return totals;
+}
+
+std::size_t with_only_default(const TuneReport& report) {
+  return std::ranges::count_if(report.tasks, &TaskResult::only_default);
+}
+
+void print_results(const TuneReport& report) {
+  std::vector<std::vector<std::string>> rows{
+      {"task", "count", "trials", "failed", "default us", "best us", "gain", "TOPS", "template"}};
+  for (const TaskResult& result : report.tasks) {
+    const Task& task = result.task;
+    rows.push_back({key_of(task.workload), std::to_string(task.count), std::to_string(result.trials),
+                    std::to_string(result.failed), fixed(result.default_us, 1), fixed(result.best_us, 1),
+                    fixed(ratio(result.default_us, result.best_us), 2, "x"),
+                    fixed(tops(static_cast<double>(macs(task.workload)), result.best_us), 3),
+                    result.best ? result.best->template_name : "-"});
+  }
+  for (const auto& [heading, total] : totals_of(report)) {
+    const auto& [default_us, best_us, multiply_adds] = total;
+    rows.push_back({heading, "", "", "", fixed(default_us, 1), fixed(best_us, 1),
+                    fixed(ratio(default_us, best_us), 2, "x"), fixed(tops(multiply_adds, best_us), 3)});
+  }
+  print_table("lrrrrrrrl", rows);
+  if (const std::size_t count = with_only_default(report); count > 0) {
+    print_line(text::format("{} of {} got only {} default; a larger --time or --trials searches further", count,
+                            counted(report.tasks.size(), "task"), count == 1 ? "its" : "their"));
   }
 }
 
-/// Before any time is spent. `in_use` has the files of the source.
-std::optional<Destination> destination_of_record(const Run& command, const TaskList& list, Paths in_use) {
-  if (!command.record) return std::nullopt;
-  if (list.tasks().size() != 1) {
-    throw std::invalid_argument(text::format("--record '{}' takes one task, and there are {}; name one with --task",
-                                             *command.record, list.tasks().size()));
+Json to_json(const TuneReport& report) {
+  Json tasks = Json::array();
+  for (const TaskResult& result : report.tasks) {
+    tasks.push_back({{"key", key_of(result.task.workload)},
+                     {"count", result.task.count},
+                     {"trials", result.trials},
+                     {"failed", result.failed},
+                     {"wrong", result.wrong},
+                     {"only_default", result.only_default},
+                     {"default_us", number_or_null(result.default_us)},
+                     {"best_us", number_or_null(result.best_us)},
+                     {"template", result.best ? Json(result.best->template_name) : Json()},
+                     {"config", result.best ? Json(result.best->config) : Json()}});
   }
-  in_use.emplace_back(command.history);
-  return Destination(*command.record, std::move(in_use));
+  return {{"device", name_of(report.station.device)},
+          {"interrupted", report.interrupted},
+          {"only_default", with_only_default(report)},
+          {"tasks", tasks}};
 }
 
-void write_record(const Destination& destination, const History& history, const Workload& workload,
-                  const Station& station) {
-  std::vector<Measurement> rows = history.measurements(workload, station.device);
-  std::erase_if(rows, [&](const Measurement& row) { return why_stale(row, station.compiler).has_value(); });
-  write_output(destination, record_of(observations_of(without_retried(rows))));
-}
-
-void explain_time(const TuneReport& report, const TuneOptions& options) {
-  if (!options.limits.time || report.interrupted || report.abandoned) return;
-  const Seconds time = *options.limits.time;
-  const Seconds taken = steady_now() - options.start;
-  if (taken > 1.05 * time) {
-    tell(text::format("that took {}: every task's default and final run even past --time", duration_text(taken)));
-  } else if (report.time_to_spare && !options.limits.trials && taken < 0.95 * time) {
-    tell(text::format("done in {}, as no task is improving any more; --trials searches on regardless",
-                      duration_text(taken)));
+void print_reports(const std::vector<TuneReport>& reports, bool json) {
+  if (json) {
+    Json object = to_json(reports.front());
+    for (const TuneReport& report : reports) object["devices"].push_back(to_json(report));
+    print_json(object);
+    return;
   }
-}
-
-/// `prefix` tells kinds of device apart.
-Listener listener_for(ProgressLine& line, std::size_t tasks, const std::string& prefix) {
-  return {
-      .on_progress =
-          [&line, tasks, prefix](const Progress& progress) {
-            const auto left = static_cast<long>(progress.time_left.count());
-            line.show(progress.fraction,
-                      text::format("{}task {}/{}, trial {}, best {}, {}:{:02} left", prefix, progress.task + 1, tasks,
-                                   progress.trials, fixed(progress.best_us, 1, " us"), left / 60, left % 60));
-          },
-      .on_failure =
-          [&line, prefix](const Task& task, const Measurement& trial) {
-            const std::string& message = trial.outcome.message;
-            line.clear();
-            tell(text::format("{}{}: {} on {}: {}", prefix, name_of(trial.outcome.status), to_string(trial.schedule),
-                              key_of(task.workload), message.substr(0, message.find('\n'))));
-          },
-      .on_warning =
-          [&line, prefix](const std::string& warning) {
-            line.clear();
-            tell(prefix + warning);
-          },
-      .on_task_done =
-          [&line, tasks, prefix](std::size_t position, const TaskResult& result) {
-            line.clear();
-            tell(text::format("{}task {}/{}: {}, best {}", prefix, position + 1, tasks, counted(result.trials, "trial"),
-                              fixed(result.best_us, 1, " us")));
-          },
-  };
-}
-
-/// The words that give the same tasks again.
-std::vector<std::string> arguments_of(const SourceOptions& source) {
-  std::vector<std::string> words;
-  if (!source.path.empty()) words.push_back(source.path);
-  for (const auto& [flag, values] :
-       {std::pair("--task", &source.keys), {"--dim", &source.dims}, {"--input", &source.inputs}}) {
-    for (const std::string& value : *values) words.insert(words.end(), {flag, value});
+  for (const TuneReport& report : reports) {
+    if (&report != &reports.front()) print_line("");
+    if (reports.size() > 1) {
+      print_line(text::format("{}, with {}:", name_of(report.station.device), report.station.compiler));
+    }
+    print_results(report);
   }
-  if (!source.layout.empty()) words.insert(words.end(), {"--layout", source.layout});
-  return words;
-}
-
-WorkerOptions worker_options(const Run& command, const TuneOptions& tuning, std::vector<std::string> words) {
-  const Seconds end = tuning.limits.time ? tuning.start + *tuning.limits.time : Seconds::max();
-  return {std::move(words), command.choice, command.timeout, tuning.seed, wait_until(end)};
-}
-
-std::vector<PoolWorker> pool_of(const Run& command, const TuneOptions& tuning) {
-  std::vector<PoolWorker> workers;
-  const auto add = [&](const std::string& name, const std::vector<std::string>& words) {
-    workers.push_back({name, std::bind_front(start_remote_worker, worker_options(command, tuning, words))});
-  };
-  if (command.all_gpus) {
-    if (command.choice.target == Target::cpu)
-      throw std::invalid_argument("--all-gpus is not for --target cpu; leave one out");
-    for (const auto& [name, words] : local_gpu_workers()) add(name, words);
-  }
-  for (const std::string& line : command.workers) add(line, {"/bin/sh", "-c", line});
-  return workers;
 }
 
 }  // namespace
 
-int execute(const Run& command) {
-  TuneOptions options = command.tuning;
-  options.start = steady_now();  // reading the model counts too
-  options.source = command.source.path;
-  options.arguments = arguments_of(command.source);
-  const LoadedTasks loaded = load_tasks(command.source);
-  const TaskList& list = loaded.list;
-  const std::optional<Destination> record = destination_of_record(command, list, loaded.files);
-  if (names_no_budget(command)) options.limits.time = default_time(list.tasks().size());
-
-  catch_interrupts();
-  // The worker comes before the history, so that a machine that cannot tune leaves no file behind.
-  const std::vector<PoolWorker> pool = pool_of(command, options);
-  std::optional<Worker> worker;
-  if (pool.empty()) worker.emplace(worker_options(command, options, own_worker_command()));
-  History history = History::write(command.history);
-
+int execute(const RunCommand& command, const Registry& registry) {
   ProgressLine line;
-  const auto for_kind = [&, kinds = 0](const Station& station) mutable {
-    Listener listener = listener_for(line, list.tasks().size(), ++kinds == 1 ? "" : name_of(station.device) + ": ");
-    listener.on_start = [&, device = station.device] { line.clear(), announce(command, list, device); };
-    return listener;
-  };
-  const PoolListener listener{for_kind, [&](const std::string& news) { line.clear(), tell(news); }};
-  const std::vector<TuneReport> reports =
-      worker ? std::vector{tune(list.tasks(), options, *worker, history, listener.for_kind(worker->station()))}
-             : tune_on(pool, list.tasks(), options, history, listener);
+  const RunReport report = tune_tasks(command, registry, as_embedder(), line.feedback());
   line.clear();
-  explain_time(reports.front(), options);
-  print_reports(reports, command.json);
-  if (record) write_record(*record, history, list.tasks().front().workload, reports.front().station);
-  return conclude(reports);
+  print_reports(report.devices, command.json);
+  if (report.ending == RunReport::Ending::done) return kDone;
+  tell(report.message);
+  return report.ending == RunReport::Ending::interrupted ? kInterrupted : kFailed;
 }
 
 }  // namespace qtune::cli

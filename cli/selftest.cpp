@@ -1,37 +1,21 @@
-#include "tuner/measure/selftest.h"
-
 #include <nlohmann/json.hpp>
 
-#include "tasks/key.h"
 #include "base/format.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "tasks/key.h"
 
 namespace qtune::cli {
 
-int execute(const Selftest& command) {
-  const std::optional<int> sm = command.architecture ? std::optional(parse_sm(*command.architecture)) : std::nullopt;
-  SelftestReport report;
-  // Failures are printed as they come, since a later case may end the process, and so may a time limit.
-  std::size_t printed = 0;
-  const auto print_new_failures = [&] {
-    while (!command.json && printed < report.failures.size()) {
-      const auto& [device, test, message] = report.failures[printed++];
-      print_line(text::format("FAILED on '{}': {} {}: {}", name_of(device), key_of(test.workload),
-                              to_string(test.schedule), message));
-    }
-  };
-  Json devices = Json::array();
-  for (const Device& device : devices_to_test(choose_device(command.choice), sm)) {
-    devices.push_back(name_of(device));
-    tell(text::format("testing '{}'", name_of(device)));
-    run_cases(device, sample_cases(device, command.cases, command.seed), report, [&](const SelftestCase& test) {
-      print_new_failures();
-      tell(text::format("{} {}", key_of(test.workload), to_string(test.schedule)));
-    });
-  }
-  print_new_failures();
+int execute(const SelftestCommand& command, const Registry& registry) {
+  const SelftestSummary report = run_selftest(command, registry, {tell}, [&](const SelftestFailure& failure) {
+    if (command.json) return;
+    print_line(text::format("FAILED on '{}': {} {}: {}", name_of(failure.device), key_of(failure.test.workload),
+                            to_string(failure.test.schedule), failure.message));
+  });
 
+  Json devices = Json::array();
+  for (const Device& device : report.devices) devices.push_back(name_of(device));
   Json failures = Json::array();
   for (const auto& [device, test, message] : report.failures) {
     failures.push_back({{"device", name_of(device)},

@@ -7,7 +7,6 @@
 #include "base/format.h"
 #include "base/printable.h"
 #include "cli/commands.h"
-#include "cli/lookup_flags.h"
 #include "cli/output.h"
 
 namespace qtune::cli {
@@ -39,7 +38,7 @@ void print_csv_row(const std::vector<sqlite::Value>& row) {
   }
 }
 
-void print_aligned(const sqlite::Table& table) {
+void print_aligned(const sqlite::ResultSet& table) {
   std::string alignment(table.columns.size(), 'r');
   std::vector<std::vector<std::string>> rows{table.columns};
   for (const auto& row : table.rows) {
@@ -52,7 +51,7 @@ void print_aligned(const sqlite::Table& table) {
   print_table(alignment, std::move(rows));
 }
 
-Json to_json(const sqlite::Table& table) {
+Json to_json(const sqlite::ResultSet& table) {
   Json rows = Json::array();
   for (const auto& row : table.rows) {
     Json& object = rows.emplace_back();
@@ -67,9 +66,8 @@ Json to_json(const sqlite::Table& table) {
 
 }  // namespace
 
-int execute(const Sql& command) {
-  // All of it is read first: a pager at the other end must not keep a tuner from writing.
-  const sqlite::Table table = open_history(command.history, History::read_as_current).connection().query(command.query);
+int execute(const SqlCommand& command, const Registry& registry) {
+  const sqlite::ResultSet table = query_history(command, registry);
   if (command.json) {
     print_json(to_json(table));
   } else if (command.csv) {

@@ -4,9 +4,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/format.h"
+#include "base/staged_file.h"
 #include "dashboard/page.h"
 #include "dashboard/visitors.h"
-#include "base/format.h"
+#include "db/commands.h"
 
 namespace qtune::dashboard {
 namespace {
@@ -43,8 +45,13 @@ httplib::Server::HandlerResponse screen(const httplib::Request& request, httplib
   return httplib::Server::HandlerResponse::Handled;
 }
 
-}  // namespace
+/// The port that was bound, or -1.
+int bind_port(httplib::Server& server, int port) {
+  if (port == 0) return server.bind_to_any_port(kLoopback);
+  return server.bind_to_port(kLoopback, port) ? port : -1;
+}
 
+/// `open` is called for each request, from any thread.
 void serve(const std::function<History()>& open, const std::string& path, int port,
            const std::function<void(const std::string& url)>& on_listening) {
   httplib::Server server;
@@ -75,11 +82,25 @@ void serve(const std::function<History()>& open, const std::string& path, int po
     }
   });
 
-  const int bound = port == 0 ? server.bind_to_any_port(kLoopback) : server.bind_to_port(kLoopback, port) ? port : -1;
+  const int bound = bind_port(server, port);
   if (bound < 0)
     throw std::runtime_error(text::format("port {} is taken or closed to you; give another --port, or 0", port));
   on_listening(text::format("http://{}:{}/", kLoopback, bound));
   server.listen_after_bind();
 }
 
+}  // namespace
 }  // namespace qtune::dashboard
+
+void qtune::show_dashboard(const DashboardOptions& options, const Registry& registry,
+                           const std::function<void(const std::string& url)>& on_listening) {
+  const std::string path = options.history.value_or(kDefaultHistory);
+  const auto open = [&] { return open_history(options.history, registry, History::read_as_current); };
+  const History history = open();  // a bad history is refused before anything is served
+  if (options.output) {
+    const Destination page(*options.output, {path});
+    write_output(page, dashboard::offline_page({history, path}));
+  } else {
+    dashboard::serve(open, path, options.port, on_listening);
+  }
+}

@@ -1,16 +1,23 @@
+// tune dashboard.
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
-#include "db/history.h"
+#include "templates/registry.h"
 
-namespace qtune::dashboard {
+namespace qtune {
 
-/// Serves the page and its routes on 127.0.0.1 until the process ends. `open` is called for each request, from any
-/// thread, so a history that is created or replaced later is seen. Port 0 is any that is free. visitors.h says
-/// which users get an answer.
-void serve(const std::function<History()>& open, const std::string& path, int port,
-           const std::function<void(const std::string& url)>& on_listening);
+struct DashboardOptions {
+  std::optional<std::string> history;
+  int port = 8750;                    // 0 takes any that is free
+  std::optional<std::string> output;  // a page that works offline, written in place of serving
+};
 
-}  // namespace qtune::dashboard
+/// Serves the page and its routes on 127.0.0.1 until the process ends. The history is opened for each request, so one
+/// that is created or replaced later is seen. visitors.h says which users get an answer.
+void show_dashboard(const DashboardOptions& options, const Registry& registry,
+                    const std::function<void(const std::string& url)>& on_listening);
+
+}  // namespace qtune

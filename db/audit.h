@@ -20,6 +20,7 @@ struct AuditedRecord {
   enum class State { exact, stale, invalid } state;
   std::string reason;
   double time_us;
+  std::optional<double> now_us;  // if the audit has timed the record again
 };
 
 std::string_view name_of(AuditedRecord::State state);

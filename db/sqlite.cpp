@@ -135,7 +135,7 @@ std::int64_t Connection::integer(const std::string& sql, const std::vector<Value
 
 std::int64_t Connection::changes() const { return sqlite3_changes(handle_.get()); }
 
-Table Connection::query(const std::string& sql) const {
+ResultSet Connection::query(const std::string& sql) const {
   const auto refuse = [](std::string_view cause) {
     throw std::invalid_argument(text::format("the query {}; docs/queries.md lists the views", cause));
   };
@@ -157,7 +157,7 @@ Table Connection::query(const std::string& sql) const {
   const Row row(statement.get());
   if (sqlite3_stmt_readonly(statement.get()) == 0 || row.columns() == 0) refuse("may only read, as SELECT does");
 
-  Table table;
+  ResultSet table;
   for (int column = 0; column < row.columns(); ++column) table.columns.push_back(row.name(column));
   int result = SQLITE_OK;
   while ((result = sqlite3_step(statement.get())) == SQLITE_ROW) {

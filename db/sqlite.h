@@ -38,7 +38,7 @@ class Row {
   sqlite3_stmt* statement_;
 };
 
-struct Table {
+struct ResultSet {
   std::vector<std::string> columns;
   std::vector<std::vector<Value>> rows;
 };
@@ -68,7 +68,7 @@ class Connection {
 
   /// A user's statement. Unless it is one that only reads and gives rows, it is std::invalid_argument. It may name
   /// the file's views, which are enabled again for that.
-  Table query(const std::string& sql) const;
+  ResultSet query(const std::string& sql) const;
 
   /// Any number of statements.
   void script(const std::string& sql) const;

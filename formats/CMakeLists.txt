@@ -1,3 +1,6 @@
+add_library(qtune_source STATIC source.cpp)
+target_link_libraries(qtune_source PUBLIC qtune_autotvm qtune_onnx)
+
 add_library(qtune_autotvm STATIC autotvm/log.cpp autotvm/task.cpp)
 target_link_libraries(qtune_autotvm PUBLIC qtune_tasks PRIVATE nlohmann_json::nlohmann_json)
 

@@ -12,6 +12,7 @@ ALLOWED = {
     "tasks": {"base"},
     "graph": {"base", "tasks"},
     "graph/passes": {"base", "tasks", "graph"},
+    "formats": {"base", "tasks", "formats/autotvm"} | MODELS,
     "formats/autotvm": {"base", "tasks"},
     "formats/numpy": {"base", "graph"},
     "formats/onnx": {"base", "tasks"} | MODELS,
@@ -25,8 +26,9 @@ ALLOWED = {
     "deploy/onnxruntime": CORE | MODELS,
     "quantize": {"base", "tasks"} | MODELS,
     "tuner": CORE | MODELS | {"search/strategies"},
-    "cli": CORE | MODELS | {"quantize", "search/strategies", "dashboard", "deploy/onnxruntime", "tuner"},
+    "tuner/commands": CORE | {"formats", "search/strategies", "tuner"},
 }
+ALLOWED["cli"] = set(ALLOWED)
 
 # The core is what a compiler links, so it does without these libraries.
 HEAVY = re.compile(r"onnx|google/|tbb/|oneapi/|reproc|httplib|xgboost")

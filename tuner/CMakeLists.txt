@@ -6,9 +6,15 @@ add_library(qtune_measure STATIC
 target_link_libraries(qtune_measure PUBLIC qtune_db qtune_strategies PRIVATE TBB::tbb)
 
 add_library(qtune_tuner STATIC
-  budget.cpp competition.cpp drift.cpp finals.cpp interrupt.cpp ledger.cpp loop.cpp pool.cpp record.cpp retime.cpp
+  budget.cpp competition.cpp drift.cpp finals.cpp interrupt.cpp ledger.cpp loop.cpp pool.cpp record.cpp
   retry.cpp task_tuner.cpp transfer.cpp watch.cpp
   worker/process_tree.cpp worker/protocol.cpp worker/remote_worker.cpp worker/serve.cpp worker/session.cpp
   worker/worker.cpp worker/worker_process.cpp)
 target_link_libraries(qtune_tuner PUBLIC qtune_measure reproc++ PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(qtune_tuner PUBLIC QTUNE_VERSION="${PROJECT_VERSION}")
+
+# The commands that join a source of tasks, a history and a device. Each is one call, and prints nothing.
+add_library(qtune_commands STATIC
+  commands/audit.cpp commands/best.cpp commands/build.cpp commands/devices.cpp commands/extract.cpp commands/run.cpp
+  commands/selftest.cpp)
+target_link_libraries(qtune_commands PUBLIC qtune_tuner qtune_source PRIVATE qtune_build)

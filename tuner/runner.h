@@ -11,6 +11,9 @@
 
 namespace qtune {
 
+/// For checking and timing one candidate.
+inline constexpr Seconds kDefaultTimeout(30);
+
 struct Candidate {
   Workload workload;
   Schedule schedule;

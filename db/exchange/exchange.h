@@ -14,7 +14,8 @@ namespace qtune {
 /// Of measurements and peers' times.
 struct Intake {
   std::int64_t added = 0;
-  std::int64_t known = 0;  // the history had them already
+  std::int64_t known = 0;        // the history had them already
+  std::vector<Skipped> skipped;  // records of an AutoTVM log that have no time for the device
 };
 
 /// Here and in an export, the source is one that History::read_as_current opened.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <ranges>
+#include <stdexcept>
 
 namespace qtune {
 namespace {
@@ -10,6 +11,15 @@ namespace {
 std::vector<int> values_of(const Config& config) {
   const auto values = std::views::values(config);
   return {values.begin(), values.end()};
+}
+
+/// Nothing if every sample failed.
+std::optional<double> best_time(const std::vector<Sample>& samples) {
+  std::optional<double> best;
+  for (const Sample& sample : samples) {
+    if (sample.time && (!best || sample.time < best)) best = sample.time;
+  }
+  return best;
 }
 
 }  // namespace
@@ -40,12 +50,30 @@ std::vector<std::size_t> replay(const Recording& recording, const ReplayOptions&
   return rows;
 }
 
-std::optional<double> best_time(const std::vector<Sample>& samples) {
-  std::optional<double> best;
-  for (const Sample& sample : samples) {
-    if (sample.time && (!best || sample.time < best)) best = sample.time;
+ReplayReport replay_files(const std::string& space, const std::vector<std::string>& priors,
+                          const ReplayOptions& options) {
+  const double factor = options.stop_within.value_or(1);
+  const bool is_sensible = factor >= 1 && factor <= 1000;
+  if (!is_sensible) {
+    throw std::invalid_argument("--stop-within is a factor of the best time; give 1 to 1000, such as 1.05");
   }
-  return best;
+  std::vector<std::string> paths = priors;
+  paths.insert(paths.begin(), space);
+  std::vector<Recording> recordings = read_recordings(paths);
+  const Recording recording = std::move(recordings.front());
+  recordings.erase(recordings.begin());
+
+  ReplayReport report{.rows = replay(recording, options, {.priors = std::move(recordings)}),
+                      .rows_in_space = recording.size(),
+                      .best_ms = best_time(recording)};
+  for (std::size_t trial = 0; trial < report.rows.size(); ++trial) {
+    const std::size_t row = report.rows[trial];
+    const std::optional<double> time_ms = recording[row].time;
+    if (time_ms && (report.gains.empty() || *time_ms < report.gains.back().time_ms)) {
+      report.gains.push_back({trial + 1, row, *time_ms});
+    }
+  }
+  return report;
 }
 
 }  // namespace qtune

@@ -81,7 +81,8 @@ std::unique_ptr<Runner> start_remote_worker(const WorkerOptions& options, const 
   return worker->await_hello(give_up) ? std::move(worker) : nullptr;
 }
 
-std::vector<std::pair<std::string, std::vector<std::string>>> local_gpu_workers() {
+std::vector<std::pair<std::string, std::vector<std::string>>> local_gpu_workers(
+    const std::vector<std::string>& worker_command) {
   const char* const visible = std::getenv("CUDA_VISIBLE_DEVICES");
   std::istringstream names(visible == nullptr ? "" : visible);
   const std::vector<Device> cards = all_gpus();
@@ -90,7 +91,7 @@ std::vector<std::pair<std::string, std::vector<std::string>>> local_gpu_workers(
     std::string name;
     if (!std::getline(names, name, ',')) name = std::to_string(i);
     if (cards[i] != cards.front()) continue;
-    std::vector<std::string> command = own_worker_command();
+    std::vector<std::string> command = worker_command;
     command.insert(command.begin(), {"/usr/bin/env", "CUDA_VISIBLE_DEVICES=" + name});
     workers.emplace_back("GPU " + name, std::move(command));
   }

@@ -12,7 +12,8 @@ namespace qtune {
 /// the runner throws WorkerLost for whatever goes wrong at the far end or on the way.
 std::unique_ptr<Runner> start_remote_worker(const WorkerOptions& options, const std::function<bool()>& give_up);
 
-/// A command for each visible GPU that is of the same kind as the first, with a name for it.
-std::vector<std::pair<std::string, std::vector<std::string>>> local_gpu_workers();
+/// For each visible GPU of the same kind as the first: a name, and `worker_command` confined to that GPU.
+std::vector<std::pair<std::string, std::vector<std::string>>> local_gpu_workers(
+    const std::vector<std::string>& worker_command);
 
 }  // namespace qtune

@@ -11,13 +11,11 @@
 
 namespace qtune {
 
-inline constexpr Seconds kDefaultTimeout(30);
-
 struct WorkerOptions {
   Registry registry;  // the worker must have the same
   std::vector<std::string> command;
   TargetChoice choice;
-  Seconds timeout = kDefaultTimeout;  // for checking and timing one candidate
+  Seconds timeout = kDefaultTimeout;
   std::uint32_t seed = 0;
 
   /// Called a few times a second while another tuner has the device. It may throw DeviceBusy.

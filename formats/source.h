@@ -1,12 +1,14 @@
+// Reading tasks from any of their sources: a model, a tasks file, an AutoTVM log or keys.
 #pragma once
 
 #include <string>
 #include <vector>
 
+#include "base/feedback.h"
 #include "formats/onnx/extract.h"
 #include "tasks/task.h"
 
-namespace qtune::cli {
+namespace qtune {
 
 /// SOURCE and the flags that go with it, as they were typed.
 struct SourceOptions {
@@ -20,12 +22,15 @@ struct SourceOptions {
 /// Throws std::invalid_argument.
 ShapeOptions shapes_of(const SourceOptions& source);
 
+/// The words of a command line that name the same tasks.
+std::vector<std::string> arguments_of(const SourceOptions& source);
+
 struct LoadedTasks {
   TaskList list;
-  Paths files;  // that they were read from
+  Paths files;  // that the tasks were read from
 };
 
-/// Prints notices. Throws std::invalid_argument.
-LoadedTasks load_tasks(const SourceOptions& source);
+/// Throws std::invalid_argument.
+LoadedTasks load_tasks(const SourceOptions& source, const Feedback& feedback);
 
-}  // namespace qtune::cli
+}  // namespace qtune

@@ -1,18 +1,17 @@
-#include "cli/source.h"
+#include "formats/source.h"
 
 #include <map>
 #include <ranges>
 #include <stdexcept>
 
+#include "base/format.h"
+#include "base/parse.h"
 #include "formats/autotvm/log.h"
 #include "tasks/key.h"
 #include "tasks/sources.h"
 #include "tasks/tasks_file.h"
-#include "base/format.h"
-#include "base/parse.h"
-#include "cli/output.h"
 
-namespace qtune::cli {
+namespace qtune {
 namespace {
 
 using Bindings = std::map<std::string, std::vector<std::int64_t>>;
@@ -35,7 +34,7 @@ Bindings parse_bindings(const std::vector<std::string>& texts, char separator, s
   return bindings;
 }
 
-LoadedTasks read_source(const SourceOptions& source) {
+LoadedTasks read_source(const SourceOptions& source, const Feedback& feedback) {
   if (source.path.empty() == source.keys.empty()) {
     throw std::invalid_argument("give one source of tasks: an ONNX model, a tasks file, an AutoTVM log, or --task KEY");
   }
@@ -43,7 +42,7 @@ LoadedTasks read_source(const SourceOptions& source) {
   const auto kind = source.path.empty() ? std::nullopt : std::optional(kind_of_source(source.path));
   if (kind == SourceKind::model) {
     Extraction extraction = extract_tasks(source.path, shapes);
-    for (const std::string& text : extraction.notices) tell(text);
+    for (const std::string& text : extraction.notices) feedback.notice(text);
     return {std::move(extraction.tasks), std::move(extraction.files)};
   }
   if (!shapes.dims.empty() || !shapes.inputs.empty()) {
@@ -63,10 +62,21 @@ ShapeOptions shapes_of(const SourceOptions& source) {
           parse_bindings(source.inputs, 'x', "--input image=1x3x224x224")};
 }
 
-LoadedTasks load_tasks(const SourceOptions& source) {
-  LoadedTasks loaded = read_source(source);
+std::vector<std::string> arguments_of(const SourceOptions& source) {
+  std::vector<std::string> words;
+  if (!source.path.empty()) words.push_back(source.path);
+  for (const auto& [flag, values] :
+       {std::pair("--task", &source.keys), {"--dim", &source.dims}, {"--input", &source.inputs}}) {
+    for (const std::string& value : *values) words.insert(words.end(), {flag, value});
+  }
+  if (!source.layout.empty()) words.insert(words.end(), {"--layout", source.layout});
+  return words;
+}
+
+LoadedTasks load_tasks(const SourceOptions& source, const Feedback& feedback) {
+  LoadedTasks loaded = read_source(source, feedback);
   if (!source.layout.empty()) loaded.list = with_layout(loaded.list, parse_layout(source.layout));
   return loaded;
 }
 
-}  // namespace qtune::cli
+}  // namespace qtune
