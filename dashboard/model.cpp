@@ -23,13 +23,13 @@ constexpr std::array<Datasheet, 4> kDatasheets{
     {{"t4", 130, 320}, {"a100", 624, 1555}, {"l4", 242, 300}, {"h100", 1979, 3350}}};
 
 /// A device with no datasheet here is held against the most that any of its records reaches.
-Json limits_of(const Device& device, const Json& records) {
+ApiJson limits_of(const Device& device, const ApiJson& records) {
   for (const auto& [preset, tops, bandwidth] : kDatasheets) {
     if (parse_device(preset) == device) return {{"tops", tops}, {"gb_per_s", bandwidth}, {"source", "datasheet"}};
   }
   double tops = 0;
   double bandwidth = 0;
-  for (const Json& record : records) {
+  for (const ApiJson& record : records) {
     const auto bytes = static_cast<double>(tensor_bytes(parse_key(record["key"].get<std::string>())));
     tops = std::max(tops, record["tops"].get<double>());
     bandwidth = std::max(bandwidth, 1e-3 * bytes / record["time_us"].get<double>());
@@ -54,57 +54,58 @@ std::string command_for(const std::vector<std::string>& source, const Device& de
   return line;
 }
 
-std::vector<std::string> strings_in(const Json& text) {
-  const Json list =
-      text.is_string() ? Json::parse(text.get<std::string>(), nullptr, /*allow_exceptions=*/false) : Json();
-  return list.is_array() && std::ranges::all_of(list, &Json::is_string) ? list.get<std::vector<std::string>>()
-                                                                        : std::vector<std::string>();
+std::vector<std::string> strings_in(const ApiJson& text) {
+  const ApiJson list =
+      text.is_string() ? ApiJson::parse(text.get<std::string>(), nullptr, /*allow_exceptions=*/false) : ApiJson();
+  return list.is_array() && std::ranges::all_of(list, &ApiJson::is_string) ? list.get<std::vector<std::string>>()
+                                                                           : std::vector<std::string>();
 }
 
 /// Held against this build's templates, as a lookup here would be, and against the device's latest compiler.
-void add_record(Json& task, const Json& record, const Registry& registry, const std::optional<std::string>& compiler) {
+void add_record(ApiJson& task, const ApiJson& record, const Registry& registry,
+                const std::optional<std::string>& compiler) {
   const auto stale =
       why_stale({{record["template"]}, record["template_version"], record["compiler"]}, registry, compiler);
   task.update({{"state", stale ? "stale" : "exact"}, {"reason", stale.value_or("")}});
   for (const char* field : {"template", "config", "time_us", "default_us", "gain", "tops"}) task[field] = record[field];
 }
 
-void add_peers(Json& task, const Workload& workload, const Json& peers) {
-  task["peers"] = Json::array();
-  for (Json peer : peers) {
+void add_peers(ApiJson& task, const Workload& workload, const ApiJson& peers) {
+  task["peers"] = ApiJson::array();
+  for (ApiJson peer : peers) {
     const auto differs = differences(workload, parse_key(peer["key"].get<std::string>()), peer["layout"]);
     if (!differs) continue;
     const bool is_comparable = differs->empty() && task["time_us"].is_number();
-    peer["ratio"] = is_comparable ? Json(peer["time_us"].get<double>() / task["time_us"].get<double>()) : Json();
+    peer["ratio"] = is_comparable ? ApiJson(peer["time_us"].get<double>() / task["time_us"].get<double>()) : ApiJson();
     peer["differs"] = *differs;
     task["peers"].push_back(peer);
   }
 }
 
-struct Selection {
-  Json run;
+struct ModelView {
+  ApiJson run;
   std::string device;
   std::string sizes;
-  Json tasks;
+  ApiJson tasks;
 };
 
-Selection select(const Subject& subject, const Request& request) {
-  Selection chosen;
-  chosen.run = row_of(subject, "run",
+ModelView select(const ShownHistory& shown, const ApiRequest& request) {
+  ModelView chosen;
+  chosen.run = row_of(shown, "run",
                       "SELECT runs.id, source, name, arguments FROM runs JOIN devices ON devices.id = device_id "
                       "LEFT JOIN run_settings ON run_id = runs.id WHERE uid = ?",
                       request.at("run"));
   chosen.device = request.parameters.contains("device") ? request.at("device") : chosen.run["name"].get<std::string>();
   const std::int64_t id = chosen.run["id"];
-  const Json sets =
-      rows_of(subject, "SELECT DISTINCT sizes FROM _inferences WHERE run_id = ? ORDER BY length(sizes), sizes", {id});
+  const ApiJson sets =
+      rows_of(shown, "SELECT DISTINCT sizes FROM _inferences WHERE run_id = ? ORDER BY length(sizes), sizes", {id});
   if (request.parameters.contains("sizes")) {
     chosen.sizes = request.at("sizes");
   } else if (!sets.empty()) {
     chosen.sizes = sets[0]["sizes"];
   }
   chosen.tasks =
-      rows_of(subject,
+      rows_of(shown,
               "SELECT key, op, macs, i.count, nodes FROM _inferences i JOIN run_tasks USING (run_id, task_id) "
               "JOIN tasks ON id = task_id WHERE run_id = ? AND sizes = ? ORDER BY key",
               {id, chosen.sizes});
@@ -114,36 +115,36 @@ Selection select(const Subject& subject, const Request& request) {
 
 }  // namespace
 
-Json model_route(const Subject& subject, const Request& request) {
-  auto [run, name, sizes, tasks] = select(subject, request);
+ApiJson model_route(const ShownHistory& shown, const ApiRequest& request) {
+  auto [run, name, sizes, tasks] = select(shown, request);
   const Device device = parse_device(name);
-  const Json records = rows_of(subject, "SELECT * FROM best_records WHERE device = ?", {name});
-  std::map<std::string, const Json*> by_key;
-  for (const Json& record : records) by_key[record["key"]] = &record;
-  const Json builds =
-      rows_of(subject, "SELECT compiler FROM _builds JOIN devices ON id = device_id WHERE name = ?", {name});
+  const ApiJson records = rows_of(shown, "SELECT * FROM best_records WHERE device = ?", {name});
+  std::map<std::string, const ApiJson*> by_key;
+  for (const ApiJson& record : records) by_key[record["key"]] = &record;
+  const ApiJson builds =
+      rows_of(shown, "SELECT compiler FROM _builds JOIN devices ON id = device_id WHERE name = ?", {name});
   const auto compiler = builds.empty() ? std::nullopt : std::optional<std::string>(builds[0]["compiler"]);
   std::set<std::string> only_default;
-  subject.history.connection().run(
+  shown.history.connection().run(
       "SELECT key FROM _searched JOIN tasks ON tasks.id = task_id "
       "JOIN devices ON devices.id = device_id WHERE name = ? AND only_default",
       {name}, [&](const sqlite::Row& row) { only_default.insert(row.text(0)); });
 
-  for (Json& task : tasks) {
+  for (ApiJson& task : tasks) {
     const std::string key = task["key"];
     const Workload workload = parse_key(key);
     task.update({{"nodes", strings_in(task["nodes"])},
                  {"bytes", tensor_bytes(workload)},
-                 {"command", command_for({"--task", key}, device, subject.path)},
+                 {"command", command_for({"--task", key}, device, shown.path)},
                  {"only_default", only_default.contains(key)},
                  {"state", "untuned"},
                  {"reason", "no config has run on this device"}});
     for (const char* field : {"template", "config", "time_us", "default_us", "gain", "tops"}) task[field] = nullptr;
-    if (by_key.contains(key)) add_record(task, *by_key[key], subject.history.registry(), compiler);
+    if (by_key.contains(key)) add_record(task, *by_key[key], shown.history.registry(), compiler);
     add_peers(
         task, workload,
         rows_of(
-            subject,
+            shown,
             "SELECT peer, p.name AS kernel, key, layout, time_us FROM tasks CROSS JOIN peer_times p "
             "CROSS JOIN devices d WHERE op = ? AND macs = ? AND task_id = tasks.id AND d.id = device_id AND d.name = ?",
             {std::string(name_of(op_of(workload))), macs(workload), name}));
@@ -153,19 +154,19 @@ Json model_route(const Subject& subject, const Request& request) {
           {"device", name},
           {"sizes", sizes},
           {"limits", limits_of(device, records)},
-          {"command", source.empty() ? Json() : Json(command_for(source, device, subject.path))},
+          {"command", source.empty() ? ApiJson() : ApiJson(command_for(source, device, shown.path))},
           {"tasks", tasks}};
 }
 
-Json convergence_route(const Subject& subject, const Request& request) {
-  const auto [run, device, sizes, tasks] = select(subject, request);
-  Json curves = Json::array();
-  for (const Json& task : tasks) {
-    Json steps = Json::array();
+ApiJson convergence_route(const ShownHistory& shown, const ApiRequest& request) {
+  const auto [run, device, sizes, tasks] = select(shown, request);
+  ApiJson curves = ApiJson::array();
+  for (const ApiJson& task : tasks) {
+    ApiJson steps = ApiJson::array();
     int trials = 0;
     double first_us = 0;
     double best_gain = 0;
-    subject.history.connection().run(
+    shown.history.connection().run(
         "SELECT time_us, pacer_us FROM tasks CROSS JOIN devices CROSS JOIN measurements WHERE key = ? AND name = ? "
         "AND task_id = tasks.id AND device_id = devices.id AND kind = 'search' ORDER BY created_at_us",
         {task["key"].get<std::string>(), device}, [&](const sqlite::Row& row) {

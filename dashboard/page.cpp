@@ -33,12 +33,12 @@ std::string comparison_page(std::string_view json) {
   return page_with(json, std::array<std::string_view, 1>{"comparison.js"});
 }
 
-std::string offline_page(const Subject& subject) {
+std::string offline_page(const ShownHistory& shown) {
   std::string answers;
-  answer_all(subject, [&](const Request& request, const std::string& answer) {
-    answers += (answers.empty() ? "[[" : ",\n[") + Json(request.route).dump() + "," +
-               Json(request.parameters).dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "," +
-               answer + "]";
+  answer_all(shown, [&](const ApiRequest& request, const std::string& answer) {
+    answers += (answers.empty() ? "[[" : ",\n[") + ApiJson(request.route).dump() + "," +
+               ApiJson(request.parameters).dump(-1, ' ', /*ensure_ascii=*/false, ApiJson::error_handler_t::replace) +
+               "," + answer + "]";
   });
   return page_with(answers + "]", kDashboard);
 }

@@ -12,7 +12,7 @@ namespace qtune::dashboard {
 std::string live_page();
 
 /// Holds the answer to every request that it could make.
-std::string offline_page(const Subject& subject);
+std::string offline_page(const ShownHistory& shown);
 
 /// The report of tune compare, from its JSON.
 std::string comparison_page(std::string_view json);

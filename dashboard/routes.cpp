@@ -3,35 +3,35 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "templates/program.h"
 #include "base/format.h"
+#include "templates/program.h"
 
 namespace qtune::dashboard {
 namespace {
 
-Json changes_route(const Subject& subject, const Request&) {
-  return rows_of(subject,
+ApiJson changes_route(const ShownHistory& shown, const ApiRequest&) {
+  return rows_of(shown,
                  "SELECT (SELECT max(id) FROM measurements) AS measurements, (SELECT count(*) FROM runs) AS runs, "
                  "(SELECT count(*) FROM peer_times) AS peer_times")[0];
 }
 
-Json summary_route(const Subject& subject, const Request&) {
-  return {{"history", subject.path},
+ApiJson summary_route(const ShownHistory& shown, const ApiRequest&) {
+  return {{"history", shown.path},
           {"qtune_version", QTUNE_VERSION},
-          {"devices", rows_of(subject, "SELECT name AS device, target FROM devices ORDER BY name")},
-          {"models", rows_of(subject, R"sql(
+          {"devices", rows_of(shown, "SELECT name AS device, target FROM devices ORDER BY name")},
+          {"models", rows_of(shown, R"sql(
 SELECT uid AS run, source AS model, name AS device, sizes, count(*) AS tasks, started_at_us / 1000000 AS started_at
 FROM _models m JOIN devices ON devices.id = device_id JOIN _inferences ON run_id = m.id
 GROUP BY m.id, sizes ORDER BY started_at_us DESC, uid, length(sizes), sizes)sql")}};
 }
 
-Json runs_route(const Subject& subject, const Request&) {
-  return {{"runs", rows_of(subject, "SELECT * FROM run_summaries ORDER BY started_at DESC, run")}};
+ApiJson runs_route(const ShownHistory& shown, const ApiRequest&) {
+  return {{"runs", rows_of(shown, "SELECT * FROM run_summaries ORDER BY started_at DESC, run")}};
 }
 
-Json run_route(const Subject& subject, const Request& request) {
-  const std::int64_t id = row_of(subject, "run", "SELECT id FROM runs WHERE uid = ?", request.at("run"))["id"];
-  return {{"tasks", rows_of(subject, R"sql(
+ApiJson run_route(const ShownHistory& shown, const ApiRequest& request) {
+  const std::int64_t id = row_of(shown, "run", "SELECT id FROM runs WHERE uid = ?", request.at("run"))["id"];
+  return {{"tasks", rows_of(shown, R"sql(
 SELECT key, count, coalesce(
   (SELECT time_us FROM measurements WHERE run_id = ?1 AND task_id = t.task_id AND kind = 'final' AND time_us > 0
    ORDER BY created_at_us DESC, time_us LIMIT 1),
@@ -40,19 +40,19 @@ FROM run_tasks t JOIN tasks ON tasks.id = task_id WHERE run_id = ?1 ORDER BY key
                             {id})}};
 }
 
-Json device_route(const Subject& subject, const Request& request) {
+ApiJson device_route(const ShownHistory& shown, const ApiRequest& request) {
   const std::string& name = request.at("device");
-  row_of(subject, "device", "SELECT id FROM devices WHERE name = ?", name);
-  return {{"tasks", rows_of(subject, "SELECT * FROM best_records WHERE device = ? ORDER BY key", {name})}};
+  row_of(shown, "device", "SELECT id FROM devices WHERE name = ?", name);
+  return {{"tasks", rows_of(shown, "SELECT * FROM best_records WHERE device = ? ORDER BY key", {name})}};
 }
 
-Json peers_route(const Subject& subject, const Request&) {
-  return {{"peers", rows_of(subject, "SELECT * FROM peer_comparison ORDER BY device, key, kernel")}};
+ApiJson peers_route(const ShownHistory& shown, const ApiRequest&) {
+  return {{"peers", rows_of(shown, "SELECT * FROM peer_comparison ORDER BY device, key, kernel")}};
 }
 
-Json failures_route(const Subject& subject, const Request&) {
-  return {{"causes", rows_of(subject, "SELECT * FROM failure_causes ORDER BY failures DESC, device, template, status")},
-          {"latest", rows_of(subject, R"sql(
+ApiJson failures_route(const ShownHistory& shown, const ApiRequest&) {
+  return {{"causes", rows_of(shown, "SELECT * FROM failure_causes ORDER BY failures DESC, device, template, status")},
+          {"latest", rows_of(shown, R"sql(
 SELECT name AS device, key, template, config, status, message, created_at_us / 1000000 AS measured_at
 FROM measurements m JOIN tasks ON tasks.id = task_id JOIN devices ON devices.id = device_id
 WHERE m.id IN (SELECT f.id FROM _pairs p CROSS JOIN measurements f
@@ -61,14 +61,14 @@ WHERE m.id IN (SELECT f.id FROM _pairs p CROSS JOIN measurements f
 ORDER BY created_at_us DESC)sql")}};
 }
 
-Json source_route(const Subject&, const Request& request) {
+ApiJson source_route(const ShownHistory&, const ApiRequest& request) {
   const auto file = std::ranges::find(embedded_sources(), request.at("path"), &SourceFile::path);
   if (file == embedded_sources().end()) throw NotFound(text::format("no kernel includes '{}'", request.at("path")));
   return {{"text", file->text}};
 }
 
-Json json_of(const Subject& subject, const Request& request) {
-  static const std::map<std::string, Json (*)(const Subject&, const Request&)> kRoutes{
+ApiJson json_of(const ShownHistory& shown, const ApiRequest& request) {
+  static const std::map<std::string, ApiJson (*)(const ShownHistory&, const ApiRequest&)> kRoutes{
       {"changes", changes_route}, {"convergence", convergence_route},
       {"device", device_route},   {"failures", failures_route},
       {"model", model_route},     {"peers", peers_route},
@@ -78,53 +78,53 @@ Json json_of(const Subject& subject, const Request& request) {
   const auto route = kRoutes.find(request.route);
   if (route == kRoutes.end())
     throw NotFound(text::format("there is no route '{}'; docs/dashboard.md lists them", request.route));
-  Json json;
-  subject.history.snapshot([&] { json = route->second(subject, request); });
+  ApiJson json;
+  shown.history.snapshot([&] { json = route->second(shown, request); });
   return json;
 }
 
-std::string dump(const Json& json) {
-  return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+std::string dump(const ApiJson& json) {
+  return json.dump(-1, ' ', /*ensure_ascii=*/false, ApiJson::error_handler_t::replace);
 }
 
 }  // namespace
 
-const std::string& Request::at(const std::string& name) const {
+const std::string& ApiRequest::at(const std::string& name) const {
   const auto found = parameters.find(name);
   if (found == parameters.end()) throw NotFound(text::format("'{}' needs the parameter '{}'", route, name));
   return found->second;
 }
 
-Json rows_of(const Subject& subject, const std::string& sql, const std::vector<sqlite::Value>& parameters) {
-  Json rows = Json::array();
-  subject.history.connection().run(sql, parameters, [&](const sqlite::Row& row) {
-    Json& object = rows.emplace_back();
+ApiJson rows_of(const ShownHistory& shown, const std::string& sql, const std::vector<sqlite::Value>& parameters) {
+  ApiJson rows = ApiJson::array();
+  shown.history.connection().run(sql, parameters, [&](const sqlite::Row& row) {
+    ApiJson& object = rows.emplace_back();
     for (int column = 0; column < row.columns(); ++column) {
-      object[row.name(column)] = std::visit([](const auto& value) { return Json(value); }, row.value(column));
+      object[row.name(column)] = std::visit([](const auto& value) { return ApiJson(value); }, row.value(column));
     }
   });
   return rows;
 }
 
-Json row_of(const Subject& subject, std::string_view what, const std::string& sql, const std::string& name) {
-  const Json rows = rows_of(subject, sql, {name});
+ApiJson row_of(const ShownHistory& shown, std::string_view what, const std::string& sql, const std::string& name) {
+  const ApiJson rows = rows_of(shown, sql, {name});
   if (rows.empty()) throw NotFound(text::format("the history has no {} '{}'", what, name));
   return rows[0];
 }
 
-std::string answer(const Subject& subject, const Request& request) { return dump(json_of(subject, request)); }
+std::string answer(const ShownHistory& shown, const ApiRequest& request) { return dump(json_of(shown, request)); }
 
-void answer_all(const Subject& subject, const std::function<void(const Request&, const std::string&)>& visit) {
-  const auto ask = [&](const std::string& route, const Json& parameters = Json::object()) {
-    const Request request{route, parameters};
+void answer_all(const ShownHistory& shown, const std::function<void(const ApiRequest&, const std::string&)>& visit) {
+  const auto ask = [&](const std::string& route, const ApiJson& parameters = ApiJson::object()) {
+    const ApiRequest request{route, parameters};
     try {
-      visit(request, answer(subject, request));
+      visit(request, answer(shown, request));
     } catch (const std::invalid_argument& error) {  // such as a key that only a later version can read
       visit(request, dump({{"error", error.what()}}));
     }
   };
   const auto ask_each = [&](const std::string& route, const std::string& sql) {
-    for (const Json& parameters : rows_of(subject, sql)) ask(route, parameters);
+    for (const ApiJson& parameters : rows_of(shown, sql)) ask(route, parameters);
   };
   for (const char* route : {"summary", "runs", "failures", "peers"}) ask(route);
   for (const SourceFile& file : embedded_sources()) ask("source", {{"path", file.path}});

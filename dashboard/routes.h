@@ -12,15 +12,15 @@
 
 namespace qtune::dashboard {
 
-using Json = nlohmann::json;
+using ApiJson = nlohmann::json;
 
-struct Subject {
+struct ShownHistory {
   const History& history;  // one that History::read_as_current opened
   std::string path;        // as it was typed, for the commands that the page suggests
 };
 
 /// /api/ROUTE?NAME=VALUE
-struct Request {
+struct ApiRequest {
   std::string route;
   std::map<std::string, std::string> parameters;
 
@@ -34,20 +34,20 @@ class NotFound : public std::invalid_argument {
 };
 
 /// The text of a JSON object, all of one moment.
-std::string answer(const Subject& subject, const Request& request);
+std::string answer(const ShownHistory& shown, const ApiRequest& request);
 
 /// Each request that the page can make, with its answer.
-void answer_all(const Subject& subject, const std::function<void(const Request&, const std::string&)>& visit);
+void answer_all(const ShownHistory& shown, const std::function<void(const ApiRequest&, const std::string&)>& visit);
 
 // The routes that have files of their own.
-Json model_route(const Subject& subject, const Request& request);
-Json convergence_route(const Subject& subject, const Request& request);
-Json task_route(const Subject& subject, const Request& request);
+ApiJson model_route(const ShownHistory& shown, const ApiRequest& request);
+ApiJson convergence_route(const ShownHistory& shown, const ApiRequest& request);
+ApiJson task_route(const ShownHistory& shown, const ApiRequest& request);
 
 /// An object for each row.
-Json rows_of(const Subject& subject, const std::string& sql, const std::vector<sqlite::Value>& parameters = {});
+ApiJson rows_of(const ShownHistory& shown, const std::string& sql, const std::vector<sqlite::Value>& parameters = {});
 
 /// The same, of a query that must find one. Throws NotFound.
-Json row_of(const Subject& subject, std::string_view what, const std::string& sql, const std::string& name);
+ApiJson row_of(const ShownHistory& shown, std::string_view what, const std::string& sql, const std::string& name);
 
 }  // namespace qtune::dashboard

@@ -25,8 +25,8 @@ bool is_local(const std::string& host) {
 
 void refuse(httplib::Response& response, int status, std::string_view message) {
   response.status = status;
-  response.set_content(Json{{"error", message}}.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace),
-                       kJson);
+  response.set_content(
+      ApiJson{{"error", message}}.dump(-1, ' ', /*ensure_ascii=*/true, ApiJson::error_handler_t::replace), kJson);
 }
 
 httplib::Server::HandlerResponse screen(const httplib::Request& request, httplib::Response& response,
@@ -69,7 +69,7 @@ void serve(const std::function<History()>& open, const std::string& path, int po
   });
   server.Get("/api/:route", [&](const httplib::Request& request, httplib::Response& response) {
     try {
-      const Request question{request.path_params.at("route"), {request.params.begin(), request.params.end()}};
+      const ApiRequest question{request.path_params.at("route"), {request.params.begin(), request.params.end()}};
       response.set_content(answer({open(), path}, question), kJson);
     } catch (const NotFound& error) {
       refuse(response, httplib::NotFound_404, error.what());

@@ -13,24 +13,24 @@ namespace {
 
 constexpr std::size_t kMostListed = 100;
 
-Json best_json(const Best& best, const Criteria& criteria) {
+ApiJson best_json(const Best& best, const Criteria& criteria) {
   const Schedule& schedule = best.measurement.schedule;
   const Program program = criteria.registry.make_plan(criteria.workload, criteria.device, schedule).program;
-  Json includes = Json::array();
+  ApiJson includes = ApiJson::array();
   for (const SourceFile& header : program.headers) includes.push_back(header.path);
   return {{"template", schedule.template_name},
           {"config", schedule.config},
           {"time_us", best.measurement.outcome.time_us},
-          {"default_us", best.default_us ? Json(*best.default_us) : Json()},
+          {"default_us", best.default_us ? ApiJson(*best.default_us) : ApiJson()},
           {"reason", why_stale(best.measurement, criteria.registry, criteria.compiler).value_or("")},
           {"source", program.source},
           {"includes", includes}};
 }
 
-Json knobs_json(const std::vector<Measurement>& rows, const std::string& template_name) {
-  Json knobs = Json::array();
+ApiJson knobs_json(const std::vector<Measurement>& rows, const std::string& template_name) {
+  ApiJson knobs = ApiJson::array();
   for (const auto& [knob, importance, levels] : knob_effects(rows, template_name)) {
-    Json values = Json::array();
+    ApiJson values = ApiJson::array();
     for (const auto& [value, trials, best_us, median_us] : levels) {
       values.push_back({{"value", value}, {"trials", trials}, {"best_us", best_us}, {"median_us", median_us}});
     }
@@ -39,14 +39,14 @@ Json knobs_json(const std::vector<Measurement>& rows, const std::string& templat
   return knobs;
 }
 
-Json listed(const std::vector<const Measurement*>& rows) {
-  Json list = Json::array();
+ApiJson listed(const std::vector<const Measurement*>& rows) {
+  ApiJson list = ApiJson::array();
   for (const Measurement* row : rows | std::views::take(kMostListed)) {
     list.push_back({{"template", row->schedule.template_name},
                     {"config", row->schedule.config},
                     {"status", name_of(row->outcome.status)},
                     {"message", row->outcome.message},
-                    {"time_us", row->ok() ? Json(row->outcome.time_us) : Json()},
+                    {"time_us", row->ok() ? ApiJson(row->outcome.time_us) : ApiJson()},
                     {"measured_at", row->created_at_us / 1'000'000}});
   }
   return list;
@@ -54,11 +54,11 @@ Json listed(const std::vector<const Measurement*>& rows) {
 
 }  // namespace
 
-Json task_route(const Subject& subject, const Request& request) {
+ApiJson task_route(const ShownHistory& shown, const ApiRequest& request) {
   const Workload workload = parse_key(request.at("key"));
   const Device device = parse_device(request.at("device"));
-  const std::vector<Measurement> rows = subject.history.measurements(workload, device);
-  const Criteria criteria{subject.history.registry(), workload, device};
+  const std::vector<Measurement> rows = shown.history.measurements(workload, device);
+  const Criteria criteria{shown.history.registry(), workload, device};
   const std::optional<Best> best = best_of(rows, criteria);
 
   std::vector<const Measurement*> fastest;
@@ -69,7 +69,7 @@ Json task_route(const Subject& subject, const Request& request) {
   std::ranges::stable_sort(fastest, {}, [](const Measurement* row) { return row->outcome.time_us; });
   return {{"trials", std::ranges::count_if(rows, &Measurement::in_search)},
           {"failed", failures.size()},
-          {"best", best ? best_json(*best, criteria) : Json()},
+          {"best", best ? best_json(*best, criteria) : ApiJson()},
           {"knobs", knobs_json(rows, best ? best->measurement.schedule.template_name : "")},
           {"fastest", listed(fastest)},
           {"failures", listed(failures)}};

@@ -110,7 +110,7 @@ std::int64_t History::add_peer_times(const Device& device, const std::vector<Pee
   return added;
 }
 
-RunId History::add_run(const Run& run) {
+RunId History::add_run(const TuningRun& run) {
   std::map<std::string, std::string> versions;
   for (const Template& each : registry_.templates()) {
     if (each.target == run.device.target) versions[each.name] = each.version;

@@ -15,7 +15,7 @@
 namespace qtune {
 
 /// One command's work on one device.
-struct Run {
+struct TuningRun {
   Device device;
   std::vector<Task> tasks;
   std::string qtune_version;
@@ -56,7 +56,7 @@ class History {
   const sqlite::Connection& connection() const { return connection_; }
   const Registry& registry() const { return registry_; }
 
-  RunId add_run(const Run& run);
+  RunId add_run(const TuningRun& run);
 
   /// Another tuner's time for a task. No lookup reads these.
   struct PeerTime {

@@ -8,7 +8,7 @@ target_link_libraries(qtune_measure PUBLIC qtune_db qtune_strategies PRIVATE TBB
 add_library(qtune_tuner STATIC
   budget.cpp competition.cpp drift.cpp finals.cpp interrupt.cpp ledger.cpp loop.cpp pool.cpp record.cpp
   retry.cpp task_tuner.cpp transfer.cpp watch.cpp
-  worker/process_tree.cpp worker/protocol.cpp worker/remote_worker.cpp worker/serve.cpp worker/session.cpp
+  worker/process_tree.cpp worker/protocol.cpp worker/remote_worker.cpp worker/serve.cpp worker/workbench.cpp
   worker/worker.cpp worker/worker_process.cpp)
 target_link_libraries(qtune_tuner PUBLIC qtune_measure reproc++ PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(qtune_tuner PUBLIC QTUNE_VERSION="${PROJECT_VERSION}")

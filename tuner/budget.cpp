@@ -52,7 +52,7 @@ bool Budget::begin_round(Seconds now) {
   return end_ - now > kWorthARound * *limits_.time;
 }
 
-std::vector<Budget::Estimate> Budget::estimates() const {
+std::vector<Budget::Forecast> Budget::forecasts() const {
   double timed_us = 0;
   double timed_macs = 0;
   Seconds spent = kUsualTrial;
@@ -65,7 +65,7 @@ std::vector<Budget::Estimate> Budget::estimates() const {
     timed_macs += task->macs;
   }
 
-  std::vector<Estimate> all;
+  std::vector<Forecast> all;
   double model_us = 0;
   for (const Standing* task : tasks_) {
     // One on which nothing has run is taken to be as efficient as the rest.
@@ -85,13 +85,13 @@ std::vector<Budget::Estimate> Budget::estimates() const {
   return all;
 }
 
-Seconds Budget::reserve(const std::vector<Estimate>& estimates) const {
+Seconds Budget::reserve(const std::vector<Forecast>& forecasts) const {
   Seconds sum(0);
   Seconds longest(0);
   for (std::size_t i = 0; i < tasks_.size(); ++i) {
     if (!tasks_[i]->undecided && tasks_[i]->pending == 0) continue;
-    sum += estimates[i].finals.time;
-    longest = std::max(longest, estimates[i].finals.time);
+    sum += forecasts[i].finals.time;
+    longest = std::max(longest, forecasts[i].finals.time);
   }
   return std::max(sum / runners_, longest);
 }
@@ -105,7 +105,7 @@ int Budget::trials_wanted(const Standing& task) const {
 bool Budget::is_done(std::size_t task) const { return tasks_[task]->pending == 0 && trials_wanted(*tasks_[task]) == 0; }
 
 std::optional<Budget::Visit> Budget::next_visit(Seconds now) const {
-  const std::vector<Estimate> all = estimates();
+  const std::vector<Forecast> all = forecasts();
   Seconds spare = end_ - now - reserve(all);
   for (std::size_t i = 0; i < tasks_.size(); ++i) spare -= tasks_[i]->pending * all[i].per_trial / runners_;
 
@@ -129,11 +129,11 @@ std::optional<Budget::Visit> Budget::next_visit(Seconds now) const {
 }
 
 Seconds Budget::deadline(std::size_t task) const {
-  return !limits_.time || tasks_[task]->trials() == 0 ? Seconds::max() : end_ - reserve(estimates()) / 2;
+  return !limits_.time || tasks_[task]->trials() == 0 ? Seconds::max() : end_ - reserve(forecasts()) / 2;
 }
 
 std::vector<std::size_t> Budget::by_weight() const {
-  const std::vector<Estimate> all = estimates();
+  const std::vector<Forecast> all = forecasts();
   std::vector<std::size_t> order(all.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [&](std::size_t task) { return all[task].weight_us; });
@@ -142,7 +142,7 @@ std::vector<std::size_t> Budget::by_weight() const {
 
 Allowance Budget::allowance(std::size_t task, Seconds now, bool search_is_over) const {
   if (!limits_.time) return {};
-  const std::vector<Estimate> all = estimates();
+  const std::vector<Forecast> all = forecasts();
   Allowance finals = all[task].finals;
   if (search_is_over && tasks_[task]->undecided) finals.time *= (end_ - now) / reserve(all);
   return finals;

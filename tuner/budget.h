@@ -78,14 +78,14 @@ class Budget {
 
  private:
   /// What a visit or a final would be worth and would cost.
-  struct Estimate {
+  struct Forecast {
     double weight_us;  // its part of the model's latency
     Seconds per_trial;
     Allowance finals;
   };
 
-  std::vector<Estimate> estimates() const;
-  Seconds reserve(const std::vector<Estimate>& estimates) const;
+  std::vector<Forecast> forecasts() const;
+  Seconds reserve(const std::vector<Forecast>& forecasts) const;
   int trials_wanted(const Standing& task) const;
 
   std::vector<const Standing*> tasks_;

@@ -43,8 +43,8 @@ class Unlocking final : public Runner {
 
 }  // namespace
 
-Loop::Loop(const std::vector<Task>& tasks, const TuneOptions& options, Station station, History& history,
-           Listener listener, Monitor& monitor)
+TuningLoop::TuningLoop(const std::vector<Task>& tasks, const TuneOptions& options, Station station, History& history,
+                       Listener listener, Monitor& monitor)
     : options_(options),
       station_(std::move(station)),
       listener_(std::move(listener)),
@@ -53,7 +53,7 @@ Loop::Loop(const std::vector<Task>& tasks, const TuneOptions& options, Station s
   listener_.on_start();
 }
 
-std::vector<const Standing*> Loop::open(const std::vector<Task>& tasks, History& history) {
+std::vector<const Standing*> TuningLoop::open(const std::vector<Task>& tasks, History& history) {
   const RunId run =
       history.add_run({station_.device, tasks, QTUNE_VERSION, options_.source, options_.strategy, options_.seed,
                        station_.host, station_.hardware, station_.compiler, options_.label, options_.arguments});
@@ -67,7 +67,7 @@ std::vector<const Standing*> Loop::open(const std::vector<Task>& tasks, History&
   return standings;
 }
 
-void Loop::work(Runner& runner) {
+void TuningLoop::work(Runner& runner) {
   Unlocking unlocking(runner, monitor_.mutex);
   const auto queue = queues_.emplace(queues_.end());
   while (!is_finished() && !monitor_.stopped) {
@@ -93,7 +93,7 @@ void Loop::work(Runner& runner) {
   }
 }
 
-bool Loop::step(Runner& runner, Queue& queue) {
+bool TuningLoop::step(Runner& runner, Queue& queue) {
   if (phase_ == Phase::search) return search(runner, queue);
   if (to_do_.empty()) return false;
   const std::size_t task = to_do_.front();
@@ -111,7 +111,7 @@ bool Loop::step(Runner& runner, Queue& queue) {
   return true;
 }
 
-void Loop::next_phase(Seconds now) {
+void TuningLoop::next_phase(Seconds now) {
   if (phase_ == Phase::closing) {
     phase_ = Phase::finished;
   } else if (phase_ == Phase::search || phase_ == Phase::out_of_time) {
@@ -131,7 +131,7 @@ void Loop::next_phase(Seconds now) {
   }
 }
 
-bool Loop::search(Runner& runner, Queue& queue) {
+bool TuningLoop::search(Runner& runner, Queue& queue) {
   fill(queue, runner);
   for (std::size_t task = 0; task < tuners_.size(); ++task) {
     if (closed_.contains(task) || !budget_.is_done(task)) continue;
@@ -162,7 +162,7 @@ bool Loop::search(Runner& runner, Queue& queue) {
 }
 
 /// A GPU measures while the host compiles, so its queue never runs dry. A CPU does the two in turn.
-void Loop::fill(Queue& queue, const Runner& runner) {
+void TuningLoop::fill(Queue& queue, const Runner& runner) {
   if (station_.device.target == Target::cpu && !queue.empty()) return;
   queue.insert(queue.end(), orphans_.begin(), orphans_.end());
   orphans_.clear();
@@ -177,7 +177,7 @@ void Loop::fill(Queue& queue, const Runner& runner) {
 }
 
 /// The later half of the longest queue.
-void Loop::steal(Queue& queue) {
+void TuningLoop::steal(Queue& queue) {
   Queue& longest = *std::ranges::max_element(queues_, {}, &Queue::size);
   if (longest.empty()) return;
   const auto half = longest.begin() + std::ssize(longest) / 2;
@@ -185,7 +185,7 @@ void Loop::steal(Queue& queue) {
   longest.erase(half, longest.end());
 }
 
-void Loop::close(std::size_t task, Runner& runner) {
+void TuningLoop::close(std::size_t task, Runner& runner) {
   if (!closed_.insert(task).second) return;
   try {
     tuners_[task].hold_finals(runner, budget_.allowance(task, runner.now(), /*search_is_over=*/false));
@@ -196,12 +196,12 @@ void Loop::close(std::size_t task, Runner& runner) {
   listener_.on_task_done(task, tuners_[task].ledger().result());
 }
 
-void Loop::announce(std::size_t task, const Measurement& row) {
+void TuningLoop::announce(std::size_t task, const Measurement& row) {
   if (!row.ok()) listener_.on_failure(tuners_[task].ledger().task(), row);
   for (const std::string& warning : watch_.warnings_about(task, row)) listener_.on_warning(warning);
 }
 
-void Loop::show_progress(std::size_t task, Seconds now) const {
+void TuningLoop::show_progress(std::size_t task, Seconds now) const {
   const Standing& standing = tuners_[task].standing();
   const Seconds elapsed = now - options_.start;
   const double by_trials = trials_to_do_ > 0 ? trials_ / trials_to_do_ : 0;
@@ -210,7 +210,7 @@ void Loop::show_progress(std::size_t task, Seconds now) const {
   listener_.on_progress({task, standing.trials(), best_us, fraction, elapsed * (1 - fraction) / fraction});
 }
 
-TuneReport Loop::report(bool interrupted) const {
+TuneReport TuningLoop::report(bool interrupted) const {
   TuneReport report{.station = station_,
                     .interrupted = interrupted,
                     .abandoned = !interrupted && !is_finished(),
@@ -223,7 +223,7 @@ TuneReport tune(const std::vector<Task>& tasks, const TuneOptions& options, Runn
                 const Listener& listener) {
   Monitor monitor;
   const std::scoped_lock lock(monitor.mutex);
-  Loop loop(tasks, options, runner.station(), history, listener, monitor);
+  TuningLoop loop(tasks, options, runner.station(), history, listener, monitor);
   try {
     loop.work(runner);
   } catch (const Interrupted&) {

@@ -21,11 +21,11 @@ struct Monitor {
   bool stopped = false;
 };
 
-class Loop {
+class TuningLoop {
  public:
   /// Adds the run to the history.
-  Loop(const std::vector<Task>& tasks, const TuneOptions& options, Station station, History& history, Listener listener,
-       Monitor& monitor);
+  TuningLoop(const std::vector<Task>& tasks, const TuneOptions& options, Station station, History& history,
+             Listener listener, Monitor& monitor);
 
   const Station& station() const { return station_; }
   bool is_finished() const { return phase_ == Phase::finished; }

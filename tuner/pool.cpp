@@ -10,10 +10,10 @@
 namespace qtune {
 namespace {
 
-class Pool {
+class WorkerPool {
  public:
-  Pool(const std::vector<Task>& tasks, const TuneOptions& options, History& history, const PoolListener& listener,
-       Seconds patience)
+  WorkerPool(const std::vector<Task>& tasks, const TuneOptions& options, History& history, const PoolListener& listener,
+             Seconds patience)
       : tasks_(tasks),
         options_(options),
         history_(history),
@@ -43,18 +43,18 @@ class Pool {
   /// Once every thread has ended.
   std::vector<TuneReport> reports() {
     if (error_) std::rethrow_exception(error_);
-    if (kinds_.empty() && interrupted_) throw Interrupted{};
-    if (kinds_.empty())
+    if (teams_.empty() && interrupted_) throw Interrupted{};
+    if (teams_.empty())
       throw std::runtime_error("no worker has started; try its command by hand, or give it more --time");
-    kinds_.sort([](const Kind& one, const Kind& other) { return one.first_worker < other.first_worker; });
+    teams_.sort([](const Team& one, const Team& other) { return one.first_worker < other.first_worker; });
     std::vector<TuneReport> all;
-    for (const Kind& kind : kinds_) all.push_back(kind.loop->report(interrupted_));
+    for (const Team& team : teams_) all.push_back(team.loop->report(interrupted_));
     return all;
   }
 
  private:
-  struct Kind {
-    std::unique_ptr<Loop> loop;
+  struct Team {
+    std::unique_ptr<TuningLoop> loop;
     std::size_t first_worker;
   };
 
@@ -74,18 +74,19 @@ class Pool {
     const std::scoped_lock lock(monitor_.mutex);
     const Seconds now = steady_now();
     if (monitor_.stopped || now - options_.start > options_.limits.time.value_or(Seconds::max())) return true;
-    return now > patient_until_ && !kinds_.empty() &&
-           std::ranges::all_of(kinds_, [](const Kind& kind) { return kind.loop->is_finished(); });
+    return now > patient_until_ && !teams_.empty() &&
+           std::ranges::all_of(teams_, [](const Team& team) { return team.loop->is_finished(); });
   }
 
-  Loop& loop_for(const Station& station, std::size_t position) {
-    for (auto& [loop, first_worker] : kinds_) {
+  TuningLoop& loop_for(const Station& station, std::size_t position) {
+    for (auto& [loop, first_worker] : teams_) {
       if (loop->station().device != station.device || loop->station().compiler != station.compiler) continue;
       first_worker = std::min(first_worker, position);
       return *loop;
     }
-    auto loop = std::make_unique<Loop>(tasks_, options_, station, history_, listener_.for_kind(station), monitor_);
-    return *kinds_.emplace_back(std::move(loop), position).loop;
+    auto loop =
+        std::make_unique<TuningLoop>(tasks_, options_, station, history_, listener_.for_kind(station), monitor_);
+    return *teams_.emplace_back(std::move(loop), position).loop;
   }
 
   void stop(const std::function<void()>& note_why) {
@@ -101,7 +102,7 @@ class Pool {
   const PoolListener& listener_;
   Seconds patient_until_;
   Monitor monitor_;
-  std::list<Kind> kinds_;
+  std::list<Team> teams_;
   bool interrupted_ = false;
   std::exception_ptr error_;
 };
@@ -111,7 +112,7 @@ class Pool {
 std::vector<TuneReport> tune_on(const std::vector<PoolWorker>& workers, const std::vector<Task>& tasks,
                                 const TuneOptions& options, History& history, const PoolListener& listener,
                                 Seconds patience) {
-  Pool pool(tasks, options, history, listener, patience);
+  WorkerPool pool(tasks, options, history, listener, patience);
   std::vector<std::jthread> threads;
   threads.reserve(workers.size());
   for (std::size_t i = 0; i < workers.size(); ++i) threads.emplace_back([&, i] { pool.serve(workers[i], i); });

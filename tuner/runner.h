@@ -30,7 +30,7 @@ struct Station {
   int jobs = 1;  // compilations at once
 };
 
-enum class Role {
+enum class TimingRole {
   pacer,     // timed alone. If it is right it stays loaded, until there is another or other work is measured.
   trial,     // timed in turn with its workload's pacer, if that is loaded; only then does the effort's bar count
   finalist,  // timed in turn with the other finalists
@@ -60,7 +60,7 @@ class Runner {
 
   struct Trial {
     Candidate candidate;
-    Role role = Role::trial;
+    TimingRole role = TimingRole::trial;
     Effort effort = kSearchEffort;
     std::span<const Candidate> soon;  // compiled meanwhile
     Seconds deadline = Seconds::max();

@@ -96,12 +96,13 @@ bool TaskTuner::run_trial(Runner& runner, std::span<const Candidate> queue, Seco
 
   if (default_runs_ && !runner.has_pacer(candidate.workload)) {
     const Candidate pacer{candidate.workload, ledger_.default_schedule()};
-    const auto check = runner.run_trial({pacer, Role::pacer, kPacerEffort, queue, deadline});
+    const auto check = runner.run_trial({pacer, TimingRole::pacer, kPacerEffort, queue, deadline});
     if (!check) return false;
     announce(ledger_.add_drift_check(*check));
   }
 
-  Runner::Trial trial{candidate, is_default ? Role::pacer : Role::trial, kSearchEffort, queue.subspan(1), deadline};
+  Runner::Trial trial{candidate, is_default ? TimingRole::pacer : TimingRole::trial, kSearchEffort, queue.subspan(1),
+                      deadline};
   if (std::isfinite(standing_.best_us()) && correction_.default_us()) {
     trial.effort.bar = standing_.best_us() / *correction_.default_us();
   }

@@ -24,18 +24,18 @@ double Watch::drift_with(std::size_t task, const Measurement& row) {
 
 std::vector<std::string> Watch::warnings_about(std::size_t task, const Measurement& row) {
   std::vector<std::string> warnings;
-  const auto is_news = [&](Kind kind) { return given_.insert(kind).second; };
+  const auto is_news = [&](Warning warning) { return given_.insert(warning).second; };
   const Conditions& gpu = row.outcome.conditions;
-  if (gpu.other_processes > 0 && is_news(Kind::shared)) {
+  if (gpu.other_processes > 0 && is_news(Warning::shared)) {
     warnings.push_back(text::format(
         "{} other process{} using the GPU, which can spoil the timings; nvidia-smi names {}", *gpu.other_processes,
         gpu.other_processes == 1 ? " is" : "es are", gpu.other_processes == 1 ? "it" : "them"));
   }
-  if (is_slowed(gpu) && is_news(Kind::slowed)) {
+  if (is_slowed(gpu) && is_news(Warning::slowed)) {
     warnings.emplace_back("the GPU is slowing itself for heat or for want of power; check its cooling and its supply");
   }
   const double drift = drift_with(task, row);
-  if (std::max(drift, 1 / drift) > kNotableDrift && is_news(Kind::drifting)) {
+  if (std::max(drift, 1 / drift) > kNotableDrift && is_news(Warning::drifting)) {
     warnings.push_back(text::format(
         "the device's speed is drifting: a default now takes {:.2f} times as long; trust the gains more than the times",
         drift));

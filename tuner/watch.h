@@ -17,13 +17,13 @@ class Watch {
   std::vector<std::string> warnings_about(std::size_t task, const Measurement& row);
 
  private:
-  enum class Kind { shared, slowed, drifting };
+  enum class Warning { shared, slowed, drifting };
 
   /// The default's latest times over its first ones, or 1 while there are too few.
   double drift_with(std::size_t task, const Measurement& row);
 
   std::map<std::size_t, std::vector<double>> paces_us_;
-  std::set<Kind> given_;
+  std::set<Warning> given_;
 };
 
 }  // namespace qtune

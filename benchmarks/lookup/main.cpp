@@ -52,7 +52,7 @@ void invent_history(const std::string& path, int tasks) {
   const Device device = parse_device(kCard);
   History history = History::write(path, built_in_registry());
   const sqlite::Connection raw(path, sqlite::Connection::Access::create);
-  Run run{.device = device};
+  TuningRun run{.device = device};
   for (const Workload& workload : workloads(tasks, 0)) run.tasks.push_back({workload});
   const RunId id = history.add_run(run);
   std::mt19937 random(1);

@@ -17,7 +17,7 @@ namespace qtune {
 namespace {
 
 using exchange::Column;
-using exchange::Kind;
+using exchange::ColumnType;
 using exchange::Table;
 using Json = nlohmann::json;  // whose keys are sorted, as a history compares configs as text
 
@@ -39,7 +39,7 @@ Json parse(std::string_view text) {
 /// A column of JSON is written as such where that gives its very text back.
 std::string to_json(const Column& column, const sqlite::Value& value) {
   const auto* const text = std::get_if<std::string>(&value);
-  if (text != nullptr && column.kind == Kind::json) {
+  if (text != nullptr && column.type == ColumnType::json) {
     if (const Json inner = parse(*text); inner.is_structured() && dump(inner) == *text) return *text;
   }
   return dump(std::visit([](const auto& each) { return Json(each); }, value));
@@ -47,10 +47,11 @@ std::string to_json(const Column& column, const sqlite::Value& value) {
 
 sqlite::Value to_value(const Column& column, const Json& json) {
   if (json.is_null()) return nullptr;
-  if (column.kind == Kind::integer && json.is_number_integer()) return json.get<std::int64_t>();
-  if (column.kind == Kind::real && json.is_number()) return json.get<double>();
-  if (column.kind == Kind::json && json.is_structured()) return dump(json);
-  if ((column.kind == Kind::text || column.kind == Kind::json) && json.is_string()) return json.get<std::string>();
+  if (column.type == ColumnType::integer && json.is_number_integer()) return json.get<std::int64_t>();
+  if (column.type == ColumnType::real && json.is_number()) return json.get<double>();
+  if (column.type == ColumnType::json && json.is_structured()) return dump(json);
+  if ((column.type == ColumnType::text || column.type == ColumnType::json) && json.is_string())
+    return json.get<std::string>();
   throw std::invalid_argument(text::format("its '{}' has the wrong type; mend it", column.name));
 }
 

@@ -3,8 +3,8 @@
 #include <array>
 #include <stdexcept>
 
-#include "db/schema.h"
 #include "base/format.h"
+#include "db/schema.h"
 
 namespace qtune::exchange {
 namespace {
@@ -19,7 +19,7 @@ std::string_view identity_of(const Column& column) {
 }  // namespace
 
 std::span<const Table> tables() {
-  using enum Kind;
+  using enum ColumnType;
   // clang-format off
   static const std::array kTables{
       Table{"devices", "name", {{"name"}, {"target"}, {"model"}, {"architecture"}, {"units", integer}}},

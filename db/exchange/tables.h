@@ -10,11 +10,11 @@
 
 namespace qtune::exchange {
 
-enum class Kind { text, integer, real, json };
+enum class ColumnType { text, integer, real, json };
 
 struct Column {
   std::string_view name;
-  Kind kind = Kind::text;
+  ColumnType type = ColumnType::text;
 };
 
 struct Table {

@@ -8,7 +8,7 @@
 
 #include "search/strategies/forest.h"
 #include "search/strategies/gaussian_process.h"
-#include "search/strategies/model_search.h"
+#include "search/strategies/surrogate_search.h"
 
 namespace qtune {
 namespace {
@@ -35,9 +35,9 @@ float log_expected_improvement(double lead, double deviation) {
   return static_cast<float>(std::log(sigma * (z * std::erfc(-z / std::numbers::sqrt2) / 2 + std::exp(log_density))));
 }
 
-class Bayes final : public ModelSearch {
+class Bayes final : public SurrogateSearch {
  public:
-  using ModelSearch::ModelSearch;
+  using SurrogateSearch::SurrogateSearch;
 
  private:
   struct Challenge {
@@ -54,7 +54,7 @@ class Bayes final : public ModelSearch {
 
     const auto latest = pending().end() - std::min(std::ssize(pending()), kMostPending);
     const std::vector<Point> awaited = encoding().points({latest, pending().end()});
-    const Model model =
+    const Surrogate model =
         move == Move::forest ? grow_forest(examples, kTrees, engine()) : learned(examples).posterior(examples, awaited);
 
     float to_beat = ranked.empty() ? 0 : examples.values.front();

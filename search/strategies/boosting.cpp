@@ -57,7 +57,7 @@ Handle matrix_of(const std::vector<Point>& points) {
 
 }  // namespace
 
-Model boost_trees(const Examples& examples) {
+Surrogate boost_trees(const Examples& examples) {
   check(XGBOOST(XGBSetGlobalConfig)(R"({"nthread": 1})"));
   const Handle training = matrix_of(examples.points);
   check(XGBOOST(XGDMatrixSetFloatInfo)(training.get(), "label", examples.values.data(), examples.values.size()));

@@ -40,8 +40,8 @@ float position(const Knob& knob, int value) {
   return static_cast<float>(std::log(std::max<double>(value, 0.5) / low) / std::log(knob.values.back() / low));
 }
 
-float coordinate(const Knob& knob, Axis axis, int value) {
-  return axis == Axis::alignment ? static_cast<float>(is_aligned(value)) : position(knob, value);
+float coordinate(const Knob& knob, AxisKind axis, int value) {
+  return axis == AxisKind::alignment ? static_cast<float>(is_aligned(value)) : position(knob, value);
 }
 
 double ordered(double feature) { return std::isnan(feature) ? -HUGE_VAL : feature; }
@@ -53,15 +53,15 @@ Encoding::Encoding(Pool& pool, const std::vector<int>& sample, Hints hints, std:
   for (std::size_t index = 0; index < pool.space().knobs().size(); ++index) {
     const Knob& knob = pool.space().knobs()[index];
     const std::size_t count = knob.values.size();
-    add_column(index, count > 2 ? Axis::ordered : count == 2 ? Axis::binary : Axis::fixed);
-    if (has_alignment(knob)) add_column(index, Axis::alignment);
+    add_column(index, count > 2 ? AxisKind::ordered : count == 2 ? AxisKind::binary : AxisKind::fixed);
+    if (has_alignment(knob)) add_column(index, AxisKind::alignment);
   }
   if (features_) add_features(sample);
   hints.priors.resize(std::min(hints.priors.size(), kMostPriors));
   for (std::vector<Sample>& prior : hints.priors) add_prior(std::move(prior), hints.priors.size(), engine);
 }
 
-void Encoding::add_column(std::size_t index, Axis axis) {
+void Encoding::add_column(std::size_t index, AxisKind axis) {
   const Knob& knob = pool_.space().knobs()[index];
   Column& column = columns_.emplace_back(Column{index});
   for (const int value : knob.values) column.by_rank.push_back(coordinate(knob, axis, value));
@@ -75,7 +75,7 @@ void Encoding::add_features(const std::vector<int>& sample) {
     for (std::size_t i = 0; i < features.size(); ++i) feature_samples_[i].push_back(ordered(features[i]));
   }
   for (std::vector<double>& values : feature_samples_) std::ranges::sort(values);
-  axes_.insert(axes_.end(), feature_samples_.size(), Axis::feature);
+  axes_.insert(axes_.end(), feature_samples_.size(), AxisKind::feature);
 }
 
 // A forest gives a prior an opinion on configs that it has not measured. It sees the knobs alone, because features
@@ -106,7 +106,7 @@ void Encoding::add_prior(std::vector<Sample> samples, std::size_t sharers, std::
     if (const auto id = pool_.find_nearest(samples[index].config)) favourites_.push_back(*id);
   }
   priors_.push_back(grow_forest(examples, kPriorTrees, engine));
-  axes_.push_back(Axis::prior);
+  axes_.push_back(AxisKind::prior);
 }
 
 std::vector<float> Encoding::coordinates(int id) const {
@@ -117,7 +117,7 @@ std::vector<float> Encoding::coordinates(int id) const {
   for (std::size_t i = 0; i < feature_samples_.size(); ++i) {
     point.push_back(quantile(feature_samples_[i], ordered(features.at(i))));
   }
-  for (const Model& prior : priors_) point.push_back(prior({point}).front().mean);
+  for (const Surrogate& prior : priors_) point.push_back(prior({point}).front().mean);
   return point;
 }
 

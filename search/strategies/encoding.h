@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "search/strategies/model.h"
 #include "search/strategies/pool.h"
+#include "search/strategies/surrogate.h"
 
 namespace qtune {
 
@@ -15,7 +15,7 @@ class Encoding {
   /// `sample` is some of the pool's configs, by which the features are scaled.
   Encoding(Pool& pool, const std::vector<int>& sample, Hints hints, std::mt19937_64& engine);
 
-  const std::vector<Axis>& axes() const { return axes_; }
+  const std::vector<AxisKind>& axes() const { return axes_; }
   bool has_priors() const { return !priors_.empty(); }
 
   /// The priors' fastest configs, as far as they are valid here.
@@ -31,16 +31,16 @@ class Encoding {
   };
 
   std::vector<float> coordinates(int id) const;
-  void add_column(std::size_t index, Axis axis);
+  void add_column(std::size_t index, AxisKind axis);
   void add_features(const std::vector<int>& sample);
   void add_prior(std::vector<Sample> samples, std::size_t sharers, std::mt19937_64& engine);
 
   Pool& pool_;
-  std::vector<Axis> axes_;
+  std::vector<AxisKind> axes_;
   std::vector<Column> columns_;  // of the first axes, which are the knobs'
   std::function<std::vector<double>(const Config&)> features_;
   std::vector<std::vector<double>> feature_samples_;  // for each feature, ascending
-  std::vector<Model> priors_;
+  std::vector<Surrogate> priors_;
   std::vector<int> favourites_;
   std::deque<std::vector<float>> points_;  // by id, once asked for
 };

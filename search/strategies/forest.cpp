@@ -7,16 +7,16 @@
 namespace qtune {
 namespace {
 
-struct Node {
+struct TreeNode {
   int column = -1;  // none in a leaf
   float value = 0;  // a leaf's mean, or the cut
   int above = 0;    // the child for points above the cut; the other follows this node
 };
 
-using Tree = std::vector<Node>;
+using Tree = std::vector<TreeNode>;
 
 /// Compares the members in all columns at once, a point at a time, since that is how they lie in memory.
-Node best_split(const Examples& examples, std::span<const int> members, std::mt19937_64& engine) {
+TreeNode best_split(const Examples& examples, std::span<const int> members, std::mt19937_64& engine) {
   const std::size_t columns = examples.points.front().size();
   struct Cut {
     float low = HUGE_VALF, high = -HUGE_VALF, at = 0, count = 0, sum = 0;
@@ -32,7 +32,7 @@ Node best_split(const Examples& examples, std::span<const int> members, std::mt1
     }
   }
   const auto count = static_cast<float>(members.size());
-  Node best{.value = total / count};
+  TreeNode best{.value = total / count};
   for (Cut& cut : cuts) cut.at = cut.low + (cut.high - cut.low) * static_cast<float>(engine() >> 40) * 0x1p-24F;
   for (const int member : members) {
     const float excess = examples.values[member] - best.value;
@@ -57,8 +57,8 @@ Node best_split(const Examples& examples, std::span<const int> members, std::mt1
 
 void grow(Tree& tree, const Examples& examples, std::span<int> members, std::mt19937_64& engine) {
   const std::size_t index = tree.size();
-  const Node node =
-      members.size() == 1 ? Node{.value = examples.values[members[0]]} : best_split(examples, members, engine);
+  const TreeNode node =
+      members.size() == 1 ? TreeNode{.value = examples.values[members[0]]} : best_split(examples, members, engine);
   tree.push_back(node);
   if (node.column < 0) return;
   const auto above =
@@ -77,7 +77,7 @@ float predict(const Tree& tree, Point point) {
 
 }  // namespace
 
-Model grow_forest(const Examples& examples, int trees, std::mt19937_64& engine) {
+Surrogate grow_forest(const Examples& examples, int trees, std::mt19937_64& engine) {
   std::vector<int> members(examples.points.size());
   std::iota(members.begin(), members.end(), 0);
   std::vector<Tree> forest(trees);

@@ -40,30 +40,30 @@ struct Term {
 };
 
 /// The weights start low: a function that is nearly a polynomial generalizes from a handful of trials.
-std::vector<Term> terms_of(const std::vector<Axis>& axes) {
-  const auto count = [&](Axis axis) { return static_cast<float>(std::ranges::count(axes, axis)); };
-  const float unit = 0.6F / std::sqrt(count(Axis::binary) + count(Axis::ordered));
+std::vector<Term> terms_of(const std::vector<AxisKind>& axes) {
+  const auto count = [&](AxisKind axis) { return static_cast<float>(std::ranges::count(axes, axis)); };
+  const float unit = 0.6F / std::sqrt(count(AxisKind::binary) + count(AxisKind::ordered));
   std::vector<Term> terms;
   for (Eigen::Index i = 0; i < std::ssize(axes); ++i) {
     switch (axes[i]) {
-      case Axis::ordered: terms.insert(terms.end(), {{i, unit}, {i, unit / 20, true}}); break;
-      case Axis::binary: terms.push_back({i, unit / 3}); break;
-      case Axis::alignment: terms.push_back({i, unit / 20}); break;
-      case Axis::feature: terms.push_back({i, 0.3F / std::sqrt(count(Axis::feature))}); break;
+      case AxisKind::ordered: terms.insert(terms.end(), {{i, unit}, {i, unit / 20, true}}); break;
+      case AxisKind::binary: terms.push_back({i, unit / 3}); break;
+      case AxisKind::alignment: terms.push_back({i, unit / 20}); break;
+      case AxisKind::feature: terms.push_back({i, 0.3F / std::sqrt(count(AxisKind::feature))}); break;
       default: break;
     }
   }
   return terms;
 }
 
-struct Kernel {
+struct Covariance {
   /// There is a factor for each term, then the amplitude's and the noise's.
-  Kernel(const std::vector<Axis>& axes, const std::vector<float>& log_factors)
+  Covariance(const std::vector<AxisKind>& axes, const std::vector<float>& log_factors)
       : terms(terms_of(axes)),
         amplitude(kAmplitude * std::exp(log_factors[terms.size()])),
         noise(kNoise * std::exp(log_factors.back())),
         columns(std::ssize(axes)),
-        priors(std::ranges::count(axes, Axis::prior)) {
+        priors(std::ranges::count(axes, AxisKind::prior)) {
     for (std::size_t i = 0; i < terms.size(); ++i) terms[i].weight *= std::exp(log_factors[i]);
   }
 
@@ -102,12 +102,12 @@ struct Kernel {
     return sum * (kPriorMultiple * prior_share());
   }
 
-  Matrix covariance(const Matrix& a, const Matrix& b, const Array& r) const {
+  Matrix between(const Matrix& a, const Matrix& b, const Array& r) const {
     return matern(r).matrix() + basis(a) * basis(b).transpose();
   }
 
   Eigen::LLT<Matrix> factorize(const Matrix& rows, const Array& r) const {
-    Matrix noisy = covariance(rows, rows, r);
+    Matrix noisy = between(rows, rows, r);
     noisy.diagonal().array() += noise + kLeastNoise;
     return noisy.llt();
   }
@@ -120,7 +120,7 @@ struct Kernel {
 };
 
 /// What the mean leaves to be explained, as a constant and the rest.
-std::pair<float, Vector> residuals(const Kernel& kernel, const Examples& examples) {
+std::pair<float, Vector> residuals(const Covariance& kernel, const Examples& examples) {
   const Vector all =
       Vector::Map(examples.values.data(), std::ssize(examples.values)) - kernel.mean(kernel.rows_of(examples.points));
   const float centre = all.size() == 0 ? 0 : all.mean();
@@ -128,7 +128,7 @@ std::pair<float, Vector> residuals(const Kernel& kernel, const Examples& example
 }
 
 /// Of the log marginal likelihood, by the logarithm of each parameter.
-std::vector<float> gradient(const Kernel& kernel, const Examples& examples) {
+std::vector<float> gradient(const Covariance& kernel, const Examples& examples) {
   const Matrix rows = kernel.rows_of(examples.points);
   const Array r = kernel.distances(rows, rows);
   const Matrix inverse = kernel.factorize(rows, r).solve(Matrix::Identity(rows.rows(), rows.rows()));
@@ -150,13 +150,13 @@ std::vector<float> gradient(const Kernel& kernel, const Examples& examples) {
 
 }  // namespace
 
-GaussianProcess::GaussianProcess(std::vector<Axis> axes)
+GaussianProcess::GaussianProcess(std::vector<AxisKind> axes)
     : axes_(std::move(axes)), log_factors_(terms_of(axes_).size() + 2), mean_squares_(log_factors_.size()) {}
 
 // RMSProp, on the likelihood times a log-normal belief in each factor.
 void GaussianProcess::learn(const Examples& examples, int steps) {
   for (int step = 0; step < steps; ++step) {
-    const std::vector<float> parts = gradient(Kernel(axes_, log_factors_), examples);
+    const std::vector<float> parts = gradient(Covariance(axes_, log_factors_), examples);
     for (std::size_t i = 0; i < parts.size(); ++i) {
       const float slope = parts[i] - log_factors_[i] / (kLogFactorDeviation * kLogFactorDeviation);
       if (!std::isfinite(slope)) continue;
@@ -166,8 +166,8 @@ void GaussianProcess::learn(const Examples& examples, int steps) {
   }
 }
 
-Model GaussianProcess::posterior(const Examples& examples, const std::vector<Point>& pending) const {
-  const Kernel kernel(axes_, log_factors_);
+Surrogate GaussianProcess::posterior(const Examples& examples, const std::vector<Point>& pending) const {
+  const Covariance kernel(axes_, log_factors_);
   std::vector<Point> known = examples.points;
   known.insert(known.end(), pending.begin(), pending.end());
   const Matrix rows = kernel.rows_of(known);
@@ -180,7 +180,7 @@ Model GaussianProcess::posterior(const Examples& examples, const std::vector<Poi
 
   return [=, offset = centre](const std::vector<Point>& points) {
     const Matrix asked = kernel.rows_of(points);
-    Matrix shared = kernel.covariance(asked, rows, kernel.distances(asked, rows));
+    Matrix shared = kernel.between(asked, rows, kernel.distances(asked, rows));
     lower.transpose().triangularView<Eigen::Upper>().solveInPlace<Eigen::OnTheRight>(shared);
     const Vector mean = shared * whitened + kernel.mean(asked);
     const Vector variance = kernel.basis(asked).rowwise().squaredNorm() - shared.rowwise().squaredNorm();

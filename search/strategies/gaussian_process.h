@@ -1,6 +1,6 @@
 #pragma once
 
-#include "search/strategies/model.h"
+#include "search/strategies/surrogate.h"
 
 namespace qtune {
 
@@ -11,16 +11,16 @@ namespace qtune {
 class GaussianProcess {
  public:
   /// The priors' axes must come last.
-  explicit GaussianProcess(std::vector<Axis> axes);
+  explicit GaussianProcess(std::vector<AxisKind> axes);
 
   /// Some steps towards the most probable weights, from where the last call left them. There must be an example.
   void learn(const Examples& examples, int steps);
 
   /// A pending point is taken to turn out as predicted, which leaves less to find out near it.
-  Model posterior(const Examples& examples, const std::vector<Point>& pending) const;
+  Surrogate posterior(const Examples& examples, const std::vector<Point>& pending) const;
 
  private:
-  std::vector<Axis> axes_;
+  std::vector<AxisKind> axes_;
   std::vector<float> log_factors_;   // by which each parameter has left its starting value
   std::vector<float> mean_squares_;  // of each one's recent gradients
 };

@@ -1,12 +1,12 @@
 // Every config in the space's own order.
-#include "search/strategies/walk.h"
+#include "search/strategies/traversal.h"
 
 namespace qtune {
 namespace {
 
-class Grid final : public Walk {
+class GridOrder final : public Traversal {
  public:
-  using Walk::Walk;
+  using Traversal::Traversal;
 
  private:
   std::uint64_t index_at(std::uint64_t step, std::uint64_t /*combinations*/) override { return step; }
@@ -15,7 +15,7 @@ class Grid final : public Walk {
 }  // namespace
 
 std::unique_ptr<Strategy> make_grid(Space space, std::uint64_t /*seed*/, Hints&& /*hints*/) {
-  return std::make_unique<Grid>(std::move(space));
+  return std::make_unique<GridOrder>(std::move(space));
 }
 
 }  // namespace qtune

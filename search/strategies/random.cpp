@@ -3,14 +3,14 @@
 #include <random>
 #include <unordered_map>
 
-#include "search/strategies/walk.h"
+#include "search/strategies/traversal.h"
 
 namespace qtune {
 namespace {
 
-class Random final : public Walk {
+class RandomOrder final : public Traversal {
  public:
-  Random(Space space, std::uint64_t seed) : Walk(std::move(space)), engine_(seed) {}
+  RandomOrder(Space space, std::uint64_t seed) : Traversal(std::move(space)), engine_(seed) {}
 
  private:
   std::uint64_t index_at(std::uint64_t step, std::uint64_t combinations) override {
@@ -33,7 +33,7 @@ class Random final : public Walk {
 }  // namespace
 
 std::unique_ptr<Strategy> make_random(Space space, std::uint64_t seed, Hints&& /*hints*/) {
-  return std::make_unique<Random>(std::move(space), seed);
+  return std::make_unique<RandomOrder>(std::move(space), seed);
 }
 
 }  // namespace qtune

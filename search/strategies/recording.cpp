@@ -9,8 +9,8 @@
 #include <span>
 #include <stdexcept>
 
-#include "search/strategies/csv.h"
 #include "base/format.h"
+#include "search/strategies/csv.h"
 
 namespace qtune {
 namespace {
@@ -20,7 +20,7 @@ constexpr std::size_t kMostMebibytes = 64;
 constexpr std::size_t kMostKnobs = 64;
 
 /// One file: its times, and each knob's cells.
-struct Table {
+struct Sheet {
   std::vector<std::optional<double>> times_ms;
   std::map<std::string, std::vector<std::string>> knobs;
 };
@@ -69,12 +69,12 @@ void check_heading(const std::vector<std::string>& names) {
   }
 }
 
-Table read_table(const std::string& path) {
+Sheet read_sheet(const std::string& path) {
   std::vector<CsvRow> rows = parse_csv(read_text(path));
   if (rows.size() < 2) throw std::invalid_argument("it has no data; give a heading and at least one row");
   const std::vector<std::string>& names = rows.front().cells;
   check_heading(names);
-  Table table;
+  Sheet sheet;
   for (auto& [line, cells] : std::span(rows).subspan(1)) {
     if (cells.size() != names.size()) {
       throw std::invalid_argument(
@@ -82,31 +82,31 @@ Table read_table(const std::string& path) {
     }
     for (std::size_t i = 0; i < names.size(); ++i) {
       if (names[i] == kTimeColumn) {
-        table.times_ms.push_back(parse_time(cells[i], line));
+        sheet.times_ms.push_back(parse_time(cells[i], line));
       } else {
-        table.knobs[names[i]].push_back(std::move(cells[i]));
+        sheet.knobs[names[i]].push_back(std::move(cells[i]));
       }
     }
   }
-  return table;
+  return sheet;
 }
 
-void check_same_knobs(const Table& table, const Table& first) {
-  const auto check = [](const Table& one, const Table& other, std::string_view verb) {
+void check_same_knobs(const Sheet& sheet, const Sheet& first) {
+  const auto check = [](const Sheet& one, const Sheet& other, std::string_view verb) {
     for (const auto& [name, cells] : one.knobs) {
       if (other.knobs.contains(name)) continue;
       throw std::invalid_argument(text::format("it {} the column '{}'; give it the space's knobs", verb, name));
     }
   };
-  check(first, table, "lacks");
-  check(table, first, "adds");
+  check(first, sheet, "lacks");
+  check(sheet, first, "adds");
 }
 
 /// The value of each of a knob's cells: itself if all are integers, or else its rank.
-std::map<std::string, int> values_of(const std::string& knob, const std::vector<Table>& tables) {
+std::map<std::string, int> values_of(const std::string& knob, const std::vector<Sheet>& sheets) {
   std::map<std::string, int> values;
-  for (const Table& table : tables) {
-    for (const std::string& cell : table.knobs.at(knob)) values.try_emplace(cell);
+  for (const Sheet& sheet : sheets) {
+    for (const std::string& cell : sheet.knobs.at(knob)) values.try_emplace(cell);
   }
   std::map<Parsed, int> ranks;
   for (const auto& [cell, value] : values) ranks.try_emplace(parse(cell));
@@ -143,22 +143,22 @@ std::string to_csv(const Recording& recording) {
 }
 
 std::vector<Recording> read_recordings(const std::vector<std::string>& paths) {
-  std::vector<Table> tables;
+  std::vector<Sheet> sheets;
   std::vector<Recording> recordings;
   for (const std::string& path : paths) {
     try {
-      tables.push_back(read_table(path));
-      check_same_knobs(tables.back(), tables.front());
+      sheets.push_back(read_sheet(path));
+      check_same_knobs(sheets.back(), sheets.front());
     } catch (const std::invalid_argument& error) {
       throw std::invalid_argument(text::format("'{}': {}", path, error.what()));
     }
     Recording& recording = recordings.emplace_back();
-    for (const std::optional<double> time_ms : tables.back().times_ms) recording.push_back({{}, time_ms});
+    for (const std::optional<double> time_ms : sheets.back().times_ms) recording.push_back({{}, time_ms});
   }
-  for (const auto& [knob, unused] : tables.at(0).knobs) {
-    const std::map<std::string, int> values = values_of(knob, tables);
-    for (std::size_t file = 0; file < tables.size(); ++file) {
-      for (std::size_t row = 0; const std::string& cell : tables[file].knobs.at(knob)) {
+  for (const auto& [knob, unused] : sheets.at(0).knobs) {
+    const std::map<std::string, int> values = values_of(knob, sheets);
+    for (std::size_t file = 0; file < sheets.size(); ++file) {
+      for (std::size_t row = 0; const std::string& cell : sheets[file].knobs.at(knob)) {
         recordings[file][row++].config[knob] = values.at(cell);
       }
     }

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "search/strategies/boosting.h"
-#include "search/strategies/model_search.h"
+#include "search/strategies/surrogate_search.h"
 
 namespace qtune {
 namespace {
@@ -11,9 +11,9 @@ constexpr std::size_t kResultsPerTraining = 8;
 constexpr std::size_t kMostExamples = 512;
 constexpr std::size_t kPatience = 16;
 
-class Xgboost final : public ModelSearch {
+class Xgboost final : public SurrogateSearch {
  public:
-  using ModelSearch::ModelSearch;
+  using SurrogateSearch::SurrogateSearch;
 
  private:
   std::optional<int> choose() override {
@@ -39,7 +39,7 @@ class Xgboost final : public ModelSearch {
     return next == ids.end() || turn() % 2 == 1 ? std::nullopt : std::optional(*next);
   }
 
-  Model model_;
+  Surrogate model_;
   std::size_t trained_trials_ = 0;
 };
 

@@ -48,14 +48,14 @@ std::vector<Outcome> Simulation::measure(const Workload& workload, const std::ve
 
 std::optional<Outcome> Simulation::run_trial(const Trial& trial) {
   const auto& [workload, schedule] = trial.candidate;
-  const bool is_drift_check = trial.role == Role::pacer && trial.effort.most_rounds == kPacerEffort.most_rounds;
+  const bool is_drift_check = trial.role == TimingRole::pacer && trial.effort.most_rounds == kPacerEffort.most_rounds;
   compiled_at_ = now_ + (is_drift_check ? Seconds(0) : world_.compiling);
   now_ = compiled_at_ + kChecking;
   if (now_ > trial.deadline) {
     now_ = trial.deadline;
     return std::nullopt;
   }
-  if (trial.role == Role::pacer) {
+  if (trial.role == TimingRole::pacer) {
     pacer_ = trial.candidate;
     return measure(workload, {schedule}, trial.effort).front();
   }

@@ -27,12 +27,12 @@ void update(AuditedRecord& record, const Outcome& outcome) {
 
 void run_again(std::vector<AuditedRecord>& records, Runner& runner, History& history, const Feedback& feedback) {
   const Station& station = runner.station();
-  Run run{.device = station.device,
-          .qtune_version = QTUNE_VERSION,
-          .strategy = "audit",
-          .host = station.host,
-          .hardware = station.hardware,
-          .compiler = station.compiler};
+  TuningRun run{.device = station.device,
+                .qtune_version = QTUNE_VERSION,
+                .strategy = "audit",
+                .host = station.host,
+                .hardware = station.hardware,
+                .compiler = station.compiler};
   std::vector<std::size_t> positions;  // of each of the run's tasks among the records
   for (std::size_t i = 0; i < records.size(); ++i) {
     if (records[i].device != name_of(station.device) || records[i].state == State::invalid) continue;

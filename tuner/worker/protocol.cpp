@@ -186,10 +186,10 @@ std::invalid_argument unknown_type(const std::string& type) {
 
 Seconds seconds_of(const Json& number) { return Seconds(number.get<double>()); }
 
-Role parse_role(const std::string& name) {
+TimingRole parse_role(const std::string& name) {
   const auto* const found = std::ranges::find(kRoleNames, name);
   if (found == kRoleNames.end()) throw unknown_type(name);
-  return static_cast<Role>(found - kRoleNames.begin());
+  return static_cast<TimingRole>(found - kRoleNames.begin());
 }
 
 }  // namespace

@@ -39,14 +39,14 @@ struct Prepare {
 
 /// Measures what was last prepared, side by side. Answered by Outcomes, one for each.
 struct Measure {
-  Role role = Role::trial;
+  TimingRole role = TimingRole::trial;
   Effort effort;
 };
 
 /// These two are the calls of a Runner. Each is answered by a Report.
 struct RunTrial {
   Candidate candidate;
-  Role role;
+  TimingRole role;
   Effort effort;
   std::vector<Candidate> soon;
   Seconds time_left;

@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "base/printable.h"
-#include "tuner/worker/session.h"
+#include "tuner/worker/workbench.h"
 #include "tuner/worker/worker.h"
 
 namespace qtune {
@@ -22,7 +22,7 @@ using protocol::Reply;
 constexpr std::size_t kMaxLogBytes = 4000;
 constexpr std::chrono::seconds kHeartbeat(5);
 
-/// Runs candidates itself, in a Session; or supervises a child that does, through a Worker.
+/// Runs candidates itself, in a Workbench; or supervises a child that does, through a Worker.
 class Server {
  public:
   Server(const Registry& registry, int replies) : registry_(registry), codec_(registry), replies_(replies) {}
@@ -48,9 +48,9 @@ class Server {
   Reply answer(const protocol::Open& open) {
     const auto on_waiting = [this](const Wait& wait) { send(protocol::Waiting{wait}); };
     if (!open.supervision) {
-      const Session& session = session_.emplace(registry_, open.choice, on_waiting);
-      if (!session.lock().warning.empty()) std::cerr << "tune: " + text::printable(session.lock().warning) + '\n';
-      return protocol::Hello{session.station()};
+      const Workbench& workbench = workbench_.emplace(registry_, open.choice, on_waiting);
+      if (!workbench.lock().warning.empty()) std::cerr << "tune: " + text::printable(workbench.lock().warning) + '\n';
+      return protocol::Hello{workbench.station()};
     }
     worker_.emplace(WorkerOptions{registry_, own_worker_command(), open.choice, open.supervision->timeout,
                                   open.supervision->seed, on_waiting});
@@ -66,11 +66,11 @@ class Server {
   }
 
   Reply answer(const protocol::Prepare& prepare) {
-    return outcomes_of([&] { return opened(session_).prepare(prepare), std::vector<Outcome>(); });
+    return outcomes_of([&] { return opened(workbench_).prepare(prepare), std::vector<Outcome>(); });
   }
 
   Reply answer(const protocol::Measure& measure) {
-    return outcomes_of([&] { return opened(session_).measure(measure); });
+    return outcomes_of([&] { return opened(workbench_).measure(measure); });
   }
 
   Reply answer(const protocol::RunTrial& trial) {
@@ -113,7 +113,7 @@ class Server {
   protocol::Codec codec_;
   int replies_;
   std::mutex sending_;
-  std::optional<Session> session_;
+  std::optional<Workbench> workbench_;
   std::optional<Worker> worker_;
   std::jthread heart_;
 };

@@ -70,13 +70,13 @@ std::optional<Reply> Worker::ask(const protocol::Request& request, Seconds timeo
   return std::nullopt;
 }
 
-Worker::Result Worker::measure(const protocol::Prepare& work, const protocol::Measure& how, Seconds deadline) {
-  if (paced_ != work.workload || how.role != Role::trial) paced_.reset();
+Worker::Attempt Worker::measure(const protocol::Prepare& work, const protocol::Measure& how, Seconds deadline) {
+  if (paced_ != work.workload || how.role != TimingRole::trial) paced_.reset();
   const Seconds time_for_reference(static_cast<double>(macs(work.workload)) / kSlowestReferenceMacsPerSecond);
   std::optional<Reply> reply = ask(work, kTimeToCompile + time_for_reference, deadline);
   const bool prepared = outcomes_in(reply) != nullptr;
   if (prepared) {
-    const Seconds timing = how.role == Role::finalist ? 2 * (how.effort.warm_up + how.effort.limit) : Seconds(0);
+    const Seconds timing = how.role == TimingRole::finalist ? 2 * (how.effort.warm_up + how.effort.limit) : Seconds(0);
     const Seconds start = now();
     reply = ask(how, options_.timeout * work.now.size() + timing, deadline);
     last_measurement_ = now() - start;
@@ -86,7 +86,7 @@ Worker::Result Worker::measure(const protocol::Prepare& work, const protocol::Me
   const auto* const outcomes = outcomes_in(reply);
   if (outcomes == nullptr || std::ranges::any_of(*outcomes, is_wrong)) {
     restart();
-  } else if (how.role == Role::pacer) {
+  } else if (how.role == TimingRole::pacer) {
     paced_ = work.workload;
   }
   return {reply, prepared};
@@ -117,7 +117,7 @@ std::optional<Outcome> Worker::run_trial(const Trial& trial) {
 
 std::optional<std::vector<Outcome>> Worker::run_final(const Workload& workload, const std::vector<Schedule>& finalists,
                                                       const Effort& effort) {
-  const Result result = measure({workload, options_.seed, finalists}, {Role::finalist, effort}, Seconds::max());
+  const Attempt result = measure({workload, options_.seed, finalists}, {TimingRole::finalist, effort}, Seconds::max());
   const auto* const outcomes = outcomes_in(result.reply);
   return outcomes != nullptr ? std::optional(*outcomes) : std::nullopt;
 }

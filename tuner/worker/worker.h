@@ -44,13 +44,13 @@ class Worker final : public Runner {
   void restart();
   std::optional<protocol::Reply> ask(const protocol::Request& request, Seconds timeout, Seconds deadline);
 
-  struct Result {
+  struct Attempt {
     std::optional<protocol::Reply> reply;  // Outcomes or a Failure; none at the deadline
     bool prepared;                         // if not, it failed while compiling
   };
 
   /// Unless every outcome is ok, the process has been replaced.
-  Result measure(const protocol::Prepare& work, const protocol::Measure& how, Seconds deadline);
+  Attempt measure(const protocol::Prepare& work, const protocol::Measure& how, Seconds deadline);
 
   WorkerOptions options_;
   std::optional<WorkerProcess> process_;

@@ -7,9 +7,9 @@ namespace qtune {
 
 /// A learner that rates configs with a model. A space is too large to rate whole, so this class looks for the
 /// model's favourite, with work that is bounded by counts: a clock would make the result depend on more than the seed.
-class ModelSearch : public Learner {
+class SurrogateSearch : public Learner {
  public:
-  ModelSearch(Space space, std::uint64_t seed, Hints hints)
+  SurrogateSearch(Space space, std::uint64_t seed, Hints hints)
       : Learner(std::move(space), seed), hints_(std::move(hints)) {}
 
  protected:

@@ -12,10 +12,10 @@
 namespace qtune {
 
 /// The state behind an open worker. A candidate's failure is CompileError, LaunchError or std::bad_alloc.
-class Session {
+class Workbench {
  public:
   /// `while_waiting` is called again and again while another tuner has the device.
-  Session(Registry registry, const TargetChoice& choice, std::function<void(const Wait&)> while_waiting);
+  Workbench(Registry registry, const TargetChoice& choice, std::function<void(const Wait&)> while_waiting);
 
   const Station& station() const { return station_; }
   const DeviceLock& lock() const { return lock_; }
@@ -24,14 +24,14 @@ class Session {
   std::vector<Outcome> measure(const protocol::Measure& request);
 
  private:
-  struct Build {
+  struct Compilation {
     Candidate candidate;
     Plan plan;
     std::shared_future<Binary> binary;
   };
 
-  /// Afterwards the builds are these and no others, in this order.
-  void build(const std::vector<Candidate>& candidates);
+  /// Afterwards the compilations are these and no others, in this order.
+  void start_compiling(const std::vector<Candidate>& candidates);
 
   DeviceTurn take_turn() const;
 
@@ -45,7 +45,7 @@ class Session {
   ExamShelf shelf_;
   std::shared_ptr<const Exam> exam_;
   std::optional<Pacer> pacer_;  // of that exam
-  std::list<Build> builds_;
+  std::list<Compilation> compilations_;
   std::size_t prepared_ = 0;  // the first of them
 };
 

@@ -9,9 +9,9 @@
 namespace qtune {
 
 /// A strategy that learns nothing: it visits each combination once, in an order of its own.
-class Walk : public Strategy {
+class Traversal : public Strategy {
  public:
-  explicit Walk(Space space) : space_(std::move(space)), combinations_(space_.combinations()) {}
+  explicit Traversal(Space space) : space_(std::move(space)), combinations_(space_.combinations()) {}
 
   std::vector<Config> propose(int count) final {
     std::vector<Config> batch;

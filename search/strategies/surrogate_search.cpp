@@ -1,4 +1,4 @@
-#include "search/strategies/model_search.h"
+#include "search/strategies/surrogate_search.h"
 
 #include <algorithm>
 #include <cmath>
@@ -21,19 +21,19 @@ void append(std::vector<int>& ids, const std::vector<int>& more) { ids.insert(id
 
 }  // namespace
 
-Encoding& ModelSearch::encoding() {
+Encoding& SurrogateSearch::encoding() {
   if (encoding_) return *encoding_;
   for (std::size_t i = 0; i < kLeastSampled && sample_.size() < kLeastSampled; ++i) grow_sample();
   return encoding_.emplace(pool(), sample_, std::move(hints_), engine());
 }
 
-Examples ModelSearch::examples_of(const std::vector<Trial>& trials) {
+Examples SurrogateSearch::examples_of(const std::vector<Trial>& trials) {
   std::vector<int> ids(trials.size());
   std::ranges::transform(trials, ids.begin(), &Trial::id);
   return {encoding().points(ids), merits(trials)};
 }
 
-void ModelSearch::grow_sample() {
+void SurrogateSearch::grow_sample() {
   const Space& space = pool().space();
   const std::size_t wanted = space.combinations() == 0 ? 0 : std::min(sample_.size() + kSampleGrowth, kMostSampled);
   for (int attempt = 0; attempt < kSampleAttempts && sample_.size() < wanted; ++attempt) {
@@ -43,7 +43,7 @@ void ModelSearch::grow_sample() {
 }
 
 // A rule that ties knobs together may leave no valid step in one knob, so some steps are leaps in two.
-std::vector<int> ModelSearch::steps_from(const std::vector<int>& ids) {
+std::vector<int> SurrogateSearch::steps_from(const std::vector<int>& ids) {
   std::vector<int> steps;
   for (const int id : ids) {
     append(steps, pool().neighbours(id));
@@ -57,7 +57,7 @@ std::vector<int> ModelSearch::steps_from(const std::vector<int>& ids) {
   return steps;
 }
 
-std::optional<int> ModelSearch::best_by(const Scorer& scorer) {
+std::optional<int> SurrogateSearch::best_by(const Scorer& scorer) {
   std::vector<std::pair<float, int>> rated;  // best first
   std::unordered_set<int> seen;
   const auto rate = [&](std::vector<int> ids) {

@@ -11,7 +11,7 @@ namespace qtune {
 using Point = std::span<const float>;
 
 /// How a coordinate bears on the likeness of two configs.
-enum class Axis {
+enum class AxisKind {
   fixed,      // it has one value in this space
   binary,     // a knob of two values
   ordered,    // a knob of more
@@ -30,6 +30,6 @@ struct Estimate {
   float deviation;
 };
 
-using Model = std::function<std::vector<Estimate>(const std::vector<Point>&)>;
+using Surrogate = std::function<std::vector<Estimate>(const std::vector<Point>&)>;
 
 }  // namespace qtune

@@ -1,4 +1,4 @@
-#include "tuner/worker/session.h"
+#include "tuner/worker/workbench.h"
 
 #include <sys/utsname.h>
 
@@ -17,7 +17,7 @@ std::string host_name() {
 
 }  // namespace
 
-Session::Session(Registry registry, const TargetChoice& choice, std::function<void(const Wait&)> while_waiting)
+Workbench::Workbench(Registry registry, const TargetChoice& choice, std::function<void(const Wait&)> while_waiting)
     : registry_(std::move(registry)),
       device_(choose_device(choice)),
       toolchain_(open_toolchain(device_)),
@@ -25,22 +25,23 @@ Session::Session(Registry registry, const TargetChoice& choice, std::function<vo
       lock_(find_device_lock(device_.target == Target::cpu ? "cpu" : station_.hardware.uuid)),
       while_waiting_(std::move(while_waiting)) {}
 
-DeviceTurn Session::take_turn() const { return {lock_, while_waiting_}; }
+DeviceTurn Workbench::take_turn() const { return {lock_, while_waiting_}; }
 
-void Session::build(const std::vector<Candidate>& candidates) {
-  std::list<Build> wanted;
+void Workbench::start_compiling(const std::vector<Candidate>& candidates) {
+  std::list<Compilation> wanted;
   for (const Candidate& candidate : candidates) {
-    if (const auto begun = std::ranges::find(builds_, candidate, &Build::candidate); begun != builds_.end()) {
-      wanted.splice(wanted.end(), builds_, begun);
+    if (const auto begun = std::ranges::find(compilations_, candidate, &Compilation::candidate);
+        begun != compilations_.end()) {
+      wanted.splice(wanted.end(), compilations_, begun);
     } else {
       const Plan plan = registry_.make_plan(candidate.workload, device_, candidate.schedule);
       wanted.push_back({candidate, plan, queue_.submit(plan.program)});
     }
   }
-  builds_ = std::move(wanted);
+  compilations_ = std::move(wanted);
 }
 
-void Session::prepare(const protocol::Prepare& request) {
+void Workbench::prepare(const protocol::Prepare& request) {
   std::vector<Candidate> candidates;
   candidates.reserve(request.now.size() + request.soon.size());
   for (const Schedule& schedule : request.now) candidates.push_back({request.workload, schedule});
@@ -51,10 +52,10 @@ void Session::prepare(const protocol::Prepare& request) {
       pacer_.reset();
       exam_.reset();
     }
-    build(candidates);
+    start_compiling(candidates);
     prepared_ = request.now.size();
     exam_ = shelf_.get(request.workload, request.seed);
-    for (const Build& each : builds_ | std::views::take(prepared_)) each.binary.wait();
+    for (const Compilation& each : compilations_ | std::views::take(prepared_)) each.binary.wait();
   };
   if (device_.target != Target::cpu) return get_ready();
 
@@ -64,18 +65,19 @@ void Session::prepare(const protocol::Prepare& request) {
   queue_.drain();
 }
 
-std::vector<Outcome> Session::measure(const protocol::Measure& request) {
+std::vector<Outcome> Workbench::measure(const protocol::Measure& request) {
   if (prepared_ == 0) throw std::invalid_argument("the worker was asked to measure before 'prepare'; send that first");
   std::vector<Kernel> kernels;
-  for (const Build& each : builds_ | std::views::take(prepared_)) kernels.push_back({each.plan, each.binary.get()});
-  if (request.role != Role::trial) pacer_.reset();
+  for (const Compilation& each : compilations_ | std::views::take(prepared_))
+    kernels.push_back({each.plan, each.binary.get()});
+  if (request.role != TimingRole::trial) pacer_.reset();
 
   const DeviceTurn turn = take_turn();
   Backend& backend = *toolchain_.backend;
   Effort effort = request.effort;
   if (!pacer_) effort.bar.reset();
   std::vector<Outcome> outcomes = qtune::measure(backend, *exam_, kernels, effort, pacer_ ? &*pacer_ : nullptr);
-  if (request.role == Role::pacer && outcomes.front().status == Status::ok) {
+  if (request.role == TimingRole::pacer && outcomes.front().status == Status::ok) {
     pacer_.emplace(backend, exam_, kernels.front());
   }
   return outcomes;
