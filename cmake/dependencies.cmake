@@ -9,7 +9,7 @@ find_package(Protobuf CONFIG REQUIRED)
 find_package(ONNX CONFIG REQUIRED)
 find_package(onnxruntime CONFIG REQUIRED)
 find_package(Eigen3 CONFIG REQUIRED)
-find_package(xgboost CONFIG REQUIRED)
+find_package(xgboost CONFIG)  # optional: only --strategy xgboost needs it
 find_library(QTUNE_SQLITE_LIBRARY sqlite3 REQUIRED)
 find_path(QTUNE_HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)  # its CMake package would bring in OpenSSL
 set(python_packages ${CMAKE_PREFIX_PATH})
@@ -22,10 +22,3 @@ find_path(QTUNE_PLOTLY_DIR plotly.min.js HINTS ${python_packages} REQUIRED)
 find_path(QTUNE_CUDA_INCLUDE_DIR nvrtc.h PATH_SUFFIXES targets/x86_64-linux/include NO_SYSTEM_ENVIRONMENT_PATH REQUIRED)
 add_library(qtune_cuda_headers INTERFACE)
 target_include_directories(qtune_cuda_headers SYSTEM INTERFACE ${QTUNE_CUDA_INCLUDE_DIR})
-
-# XGBoost too is opened at run time, and found by the program's library path.
-add_library(qtune_xgboost INTERFACE)
-target_include_directories(qtune_xgboost SYSTEM INTERFACE $<TARGET_PROPERTY:xgboost::xgboost,INTERFACE_INCLUDE_DIRECTORIES>)
-target_compile_definitions(qtune_xgboost INTERFACE QTUNE_XGBOOST="$<TARGET_SONAME_FILE_NAME:xgboost::xgboost>")
-target_link_libraries(qtune_xgboost INTERFACE ${CMAKE_DL_LIBS})
-target_link_directories(qtune_xgboost INTERFACE $<TARGET_FILE_DIR:xgboost::xgboost>)

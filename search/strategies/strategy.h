@@ -43,7 +43,10 @@ class Strategy {
 /// The default comes first.
 std::vector<std::string> strategy_names();
 
-/// Throws std::invalid_argument for an unknown name.
+/// The name may be unknown, or the strategy may need a library that this build was made without.
+Rejection why_unavailable(const std::string& name);
+
+/// Throws std::invalid_argument for a strategy that is unavailable.
 std::unique_ptr<Strategy> make_strategy(const std::string& name, Space space, std::uint64_t seed, Hints hints = {});
 
 }  // namespace qtune

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "search/strategies/strategy.h"
+#include "tests/search/available.h"
 
 namespace qtune {
 namespace {
@@ -82,13 +83,12 @@ double best_after(
 
 TEST(Learning, BeatsRandomWithTwiceTheTrials) {
   EXPECT_LT(best_after("bayes", 48), best_after("random", 96));
-  EXPECT_LT(best_after("xgboost", 64), best_after("random", 128));
   EXPECT_LT(best_after("genetic", 128), best_after("random", 256));
 }
 
 TEST(Learning, APriorOfAnotherShapeHelpsFromTheFirstBatch) {
   const Hints hints{.priors = {gemm_prior(512, 300)}};
-  for (const char* name : {"bayes", "xgboost"}) {
+  for (const std::string& name : test::available({"bayes", "xgboost"})) {
     EXPECT_LT(best_after(name, kBatch, hints), best_after("random", 4 * kBatch)) << name;
   }
 }
@@ -112,7 +112,7 @@ TEST(Learning, AFeatureExplainsWhatTheKnobsDoNot) {
 }
 
 TEST(Learning, KeepsAwayFromFailures) {
-  for (const char* name : {"bayes", "xgboost", "genetic"}) {
+  for (const std::string& name : test::available({"bayes", "xgboost", "genetic"})) {
     int failures = 0;
     best_after(name, 48, {}, [&](const Config& config) {
       const bool fails = config.at("swizzle") < 4;
@@ -132,7 +132,7 @@ TEST(Learning, ResumesFromThousandsOfResults) {
     times.push_back(time.value_or(HUGE_VAL));
   }
   std::ranges::sort(times);
-  for (const char* name : {"bayes", "xgboost", "genetic"}) {
+  for (const std::string& name : test::available({"bayes", "xgboost", "genetic"})) {
     const auto strategy = make_strategy(name, gemm_space(), 0);
     for (const auto& [config, time] : history) strategy->observe(config, time);
     double best = HUGE_VAL;
@@ -144,7 +144,13 @@ TEST(Learning, ResumesFromThousandsOfResults) {
   }
 }
 
+TEST(Learning, XgboostBeatsRandomWithTwiceTheTrials) {
+  if (const Rejection reason = why_unavailable("xgboost")) GTEST_SKIP() << *reason;
+  EXPECT_LT(best_after("xgboost", 64), best_after("random", 128));
+}
+
 TEST(Learning, XgboostStartsNoThread) {
+  if (const Rejection reason = why_unavailable("xgboost")) GTEST_SKIP() << *reason;
   const auto threads = [] { return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task")); };
   const auto before = threads();
   best_after("xgboost", 16);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "runtime/files.h"
+#include "tests/search/available.h"
 #include "tests/support/command.h"
 
 namespace qtune {
@@ -84,7 +85,7 @@ TEST_F(Replay, NamesTheFaultOfABadFile) {
 }
 
 TEST_F(Replay, MeasuresEachRowOnceHoweverSparseTheSpace) {
-  for (const std::string& name : strategy_names()) {
+  for (const std::string& name : test::available()) {
     const auto rows = replay(sparse_recording(2), {.strategy = name, .trials = 1000, .batch = 7});
     EXPECT_EQ(rows.size(), 200) << name;
     EXPECT_EQ(std::set(rows.begin(), rows.end()).size(), 200) << name;
@@ -92,7 +93,7 @@ TEST_F(Replay, MeasuresEachRowOnceHoweverSparseTheSpace) {
 }
 
 TEST_F(Replay, AStrategySeesOnlyTheTimesThatItMeasures) {
-  for (const std::string& name : strategy_names()) {
+  for (const std::string& name : test::available()) {
     Recording recording = sparse_recording(3);
     const ReplayOptions options{.strategy = name, .seed = 5, .trials = 40};
     const std::vector<std::size_t> rows = replay(recording, options);

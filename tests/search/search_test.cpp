@@ -5,6 +5,7 @@
 #include <set>
 
 #include "search/strategies/strategy.h"
+#include "tests/search/available.h"
 
 namespace qtune {
 namespace {
@@ -32,7 +33,7 @@ TEST(Space, GivesTheReasonForAnyConfig) {
 
 TEST(Strategies, ProposeEachValidConfigOnceLessThoseObserved) {
   const Config known{{"x", 2}, {"y", 3}};
-  for (const std::string& name : strategy_names()) {
+  for (const std::string& name : test::available()) {
     for (int seed = 0; seed < 20; ++seed) {
       const auto strategy = make_strategy(name, small_space(), seed);
       strategy->observe(known, 1.0);
@@ -50,6 +51,15 @@ TEST(Strategies, ProposeEachValidConfigOnceLessThoseObserved) {
   }
 }
 
+TEST(Strategies, XgboostIsThereOrSaysHowToGetIt) {
+  const auto make = [] { make_strategy("xgboost", small_space(), 0); };
+#if QTUNE_HAS_XGBOOST
+  EXPECT_NO_THROW(make());
+#else
+  EXPECT_THAT(make, testing::ThrowsMessage<std::invalid_argument>(HasSubstr("install libxgboost")));
+#endif
+}
+
 TEST(Strategies, RandomIsSeededAndUniform) {
   const auto first_three = [](int seed) { return make_strategy("random", small_space(), seed)->propose(3); };
   EXPECT_EQ(first_three(7), first_three(7));
@@ -63,7 +73,7 @@ TEST(Strategies, CopeWithASpaceTooLargeToList) {
   std::vector<Knob> knobs(18, {"", {0, 1, 2, 3, 4, 5, 6, 7, 8, 9}});
   for (std::size_t i = 0; i < knobs.size(); ++i) knobs[i].name = std::to_string(i);
   const Space space(knobs, [](const Config&) { return Rejection(); });
-  for (const std::string& name : strategy_names()) {
+  for (const std::string& name : test::available()) {
     const auto strategy = make_strategy(name, space, 0);
     for (const Config& config : strategy->propose(20)) strategy->observe(config, 1 + config.at("0"));
     EXPECT_EQ(strategy->propose(10).size(), 10) << name;
@@ -134,7 +144,7 @@ std::vector<Config> use_up(const std::string& name, int seed) {
 }
 
 TEST(Strategies, UseUpAnySpaceWhateverTheHintsAndResults) {
-  for (const std::string& name : strategy_names()) {
+  for (const std::string& name : test::available()) {
     for (int seed = 0; seed < 30; ++seed) {
       SCOPED_TRACE(name + ", seed " + std::to_string(seed));
       const std::vector<Config> all = use_up(name, seed);

@@ -151,6 +151,7 @@ RunReport conclude(const std::vector<TuneReport>& reports) {
 
 RunReport tune_tasks(const RunOptions& options, const Registry& registry, const Embedder& embedder,
                      const Feedback& feedback) {
+  if (const Rejection reason = why_unavailable(options.strategy)) throw std::invalid_argument(*reason);
   TuneOptions tuning{.source = options.source.path,
                      .limits = options.limits,
                      .start = steady_now(),  // reading the model counts too
