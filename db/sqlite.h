@@ -1,4 +1,9 @@
 // Owning handles on SQLite. Each error becomes an exception that names the file, the cause and the remedy.
+//
+// Why not a maintained wrapper: the only one on conda-forge, SQLiteCpp, is a shared library, and libqtune may need only
+// SQLite and libc. Nor would it replace much. Most of sqlite.cpp turns off the code stored in an untrusted history,
+// proves that a user's query only reads, notices a file system without locks, and finds each error's remedy; with
+// SQLiteCpp all of that would still be written against the raw handle.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,26 @@
+// The phases of a run:
+//
+//   unstarted --> search ----------------------> finals --> closing --> finished
+//                  ^  |                          ^   |
+//                  |  +--> out_of_time ----------+   |
+//                  +---------------------------------+  another round, if this one made trials and time is left
+//
+//   search       The budget picks a task, its tuner proposes schedules into a runner's queue, and the runner measures
+//                them. A task that needs no more trials is closed at once: it holds its finals and is reported.
+//   out_of_time  A trial hit its deadline. The trials in flight end, and no more begin.
+//   finals       Unmeasured proposals are withdrawn, and each undecided task holds its finals, the heaviest first.
+//                Finals on a quiet device end early, which can leave time for another round.
+//   closing      The tasks that are still open are closed.
+//
+// A phase ends when no runner finds work and none is busy, since a busy runner's result may lead to more work.
+//
+// The lock. Each runner has a thread, which holds Monitor::mutex (=) except while it waits (.):
+//
+//   thread 1  ==propose==....... run_trial .......==commit, propose==........ run_final ........==commit==
+//   thread 2  ...........==propose==......... run_trial .............==commit==... no work .....
+//
+// So the state of the loop, the history and the listeners needs no other lock, but it may have changed after any call
+// of run_trial or run_final. A runner that throws leaves its queue to the others.
 #include "tuner/loop.h"
 
 #include <algorithm>
