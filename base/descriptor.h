@@ -6,7 +6,7 @@
 
 namespace qtune {
 
-/// Owns a file descriptor. It holds none if it is given a failed call's -1.
+/// Owns a file descriptor. Given the -1 of a failed call, it owns nothing.
 class Descriptor {
  public:
   explicit Descriptor(int number = -1) : number_(number) {}
@@ -22,7 +22,7 @@ class Descriptor {
   bool is_open() const { return number_ >= 0; }
   int get() const { return number_; }
 
-  /// The caller closes it.
+  /// Gives up ownership: the caller closes the descriptor.
   int release() { return std::exchange(number_, -1); }
 
  private:

@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// What is left of a loop of links is still a link.
+/// Follows symbolic links, even to a file that does not exist yet. For a loop of links, the result is still a link.
 fs::path resolve(fs::path path) {
   constexpr int kMostLinks = 40;  // Linux's own limit
   std::error_code error;

@@ -7,7 +7,7 @@
 namespace qtune {
 
 bool has_history_signature(std::istream& file) {
-  constexpr std::size_t kIdOffset = 68;  // of four bytes, the most significant first
+  constexpr std::size_t kIdOffset = 68;  // the application id is four bytes, the most significant first
   std::array<char, kIdOffset + 4> bytes{};
   file.read(bytes.data(), bytes.size());
   const std::string_view header(bytes.data(), bytes.size());

@@ -1,4 +1,4 @@
-// How a history is known without SQLite.
+// Recognising a history by its header, without SQLite.
 #pragma once
 
 #include <istream>

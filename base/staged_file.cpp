@@ -15,7 +15,7 @@
 namespace qtune {
 namespace {
 
-/// Of a fixed length, since the destination's own name may already be as long as a name can be.
+/// Not derived from the destination's name, which may already be as long as a name can be.
 std::string random_name() {
   std::random_device random;
   return "qtune-" + std::to_string(std::uniform_int_distribution<unsigned long long>()(random)) + ".partial";

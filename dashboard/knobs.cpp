@@ -7,7 +7,7 @@
 namespace qtune::dashboard {
 namespace {
 
-/// Of the logarithms, about their mean.
+/// The sum of the squared deviations of the times' logarithms from their mean.
 double sum_of_squares(const std::vector<double>& times_us) {
   double mean = 0;
   for (const double time_us : times_us) mean += std::log(time_us) / static_cast<double>(times_us.size());
@@ -28,7 +28,7 @@ KnobEffect effect_of(const std::string& knob, std::map<int, std::vector<double>>
     within += sum_of_squares(times_us);
     all.insert(all.end(), times_us.begin(), times_us.end());
   }
-  // Each sum over its degrees of freedom, or a knob would gain by merely having many values.
+  // This is the adjusted R squared: without the degrees of freedom, a knob would gain by merely having many values.
   const double total = sum_of_squares(all) / static_cast<double>(all.size() - 1);
   const auto freedom = static_cast<double>(all.size() - times_by_value.size());
   effect.importance = freedom > 0 && total > 0 ? std::max(0.0, 1 - within / freedom / total) : 0;

@@ -21,7 +21,7 @@ struct KnobEffect {
   std::vector<Level> levels;
 };
 
-/// Of one template's trials that have a time; the most important first. A knob that never varied is left out.
+/// The effects seen in one template's timed trials, the most important first. A knob that never varied is left out.
 std::vector<KnobEffect> knob_effects(const std::vector<Measurement>& rows, const std::string& template_name);
 
 }  // namespace qtune::dashboard

@@ -22,7 +22,7 @@ struct Datasheet {
 constexpr std::array<Datasheet, 4> kDatasheets{
     {{"t4", 130, 320}, {"a100", 624, 1555}, {"l4", 242, 300}, {"h100", 1979, 3350}}};
 
-/// A device with no datasheet here is held against the most that any of its records reaches.
+/// The roofline's limits. For a device with no datasheet here, they are the highest rates that its records reach.
 ApiJson limits_of(const Device& device, const ApiJson& records) {
   for (const auto& [preset, tops, bandwidth] : kDatasheets) {
     if (parse_device(preset) == device) return {{"tops", tops}, {"gb_per_s", bandwidth}, {"source", "datasheet"}};
@@ -61,11 +61,11 @@ std::vector<std::string> strings_in(const ApiJson& text) {
                                                                            : std::vector<std::string>();
 }
 
-/// Held against this build's templates, as a lookup here would be, and against the device's latest compiler.
+/// Adds the best record's fields to `task`. The record is stale if the registry's template or `compiler` has changed.
 void add_record(ApiJson& task, const ApiJson& record, const Registry& registry,
                 const std::optional<std::string>& compiler) {
-  const auto stale =
-      why_stale({{record["template"]}, record["template_version"], record["compiler"]}, registry, compiler);
+  const Measurement measured{{record["template"]}, record["template_version"], record["compiler"]};
+  const auto stale = why_stale(measured, registry, compiler);
   task.update({{"state", stale ? "stale" : "exact"}, {"reason", stale.value_or("")}});
   for (const char* field : {"template", "config", "time_us", "default_us", "gain", "tops"}) task[field] = record[field];
 }

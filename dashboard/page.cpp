@@ -14,7 +14,13 @@ std::string page_with(std::string_view answers, std::span<const std::string_view
   std::string page(file("index.html"));
   page.append("<style>\n").append(file("style.css")).append("</style>\n");
   page += R"(<script type="application/json" id="answers">)";
-  for (const char letter : answers) letter == '<' ? page += R"(\u003c)" : page += letter;
+  for (const char letter : answers) {
+    if (letter == '<') {
+      page += R"(\u003c)";
+    } else {
+      page += letter;
+    }
+  }
   page.append("</script>\n<script>")
       .append(plotly_files().front().text)
       .append("</script>\n<script type=\"module\">\n");

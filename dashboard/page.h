@@ -8,10 +8,10 @@
 
 namespace qtune::dashboard {
 
-/// Asks its server for data.
+/// A page that asks its server for data.
 std::string live_page();
 
-/// Holds the answer to every request that it could make.
+/// A page that holds the answer to every request that it could make.
 std::string offline_page(const ShownHistory& shown);
 
 /// The report of tune compare, from its JSON.

@@ -3,7 +3,7 @@
 namespace qtune::dashboard {
 namespace {
 
-/// With just the input that its outputs read, padding included.
+/// The same convolution on an input that is padded already, and cut to what the outputs read.
 Shape padded(Shape shape) {
   auto* const conv = std::get_if<Convolution>(&shape);
   if (conv == nullptr || conv->transposed) return shape;

@@ -9,8 +9,9 @@
 
 namespace qtune::dashboard {
 
-/// What keeps a peer's time from being compared with ours; an empty list if nothing does. Gives no list unless the two
-/// do the same multiply-adds, as a convolution does whether its input comes padded or not.
+/// The differences that keep a peer's time from being compared with ours; an empty list if there is none. Gives no list
+/// if the two workloads do different multiply-adds. A convolution does the same ones whether or not its input is
+/// padded.
 std::optional<std::vector<std::string>> differences(const Workload& ours, const Workload& theirs,
                                                     const std::string& their_layout);
 

@@ -33,7 +33,7 @@ class NotFound : public std::invalid_argument {
   using std::invalid_argument::invalid_argument;
 };
 
-/// The text of a JSON object, all of one moment.
+/// The text of a JSON object, read from one snapshot of the history.
 std::string answer(const ShownHistory& shown, const ApiRequest& request);
 
 /// Each request that the page can make, with its answer.
@@ -44,10 +44,10 @@ ApiJson model_route(const ShownHistory& shown, const ApiRequest& request);
 ApiJson convergence_route(const ShownHistory& shown, const ApiRequest& request);
 ApiJson task_route(const ShownHistory& shown, const ApiRequest& request);
 
-/// An object for each row.
+/// Runs a query, and gives a JSON object for each row.
 ApiJson rows_of(const ShownHistory& shown, const std::string& sql, const std::vector<sqlite::Value>& parameters = {});
 
-/// The same, of a query that must find one. Throws NotFound.
+/// The first row of a query for the `what` that is called `name`. Throws NotFound if there is none.
 ApiJson row_of(const ShownHistory& shown, std::string_view what, const std::string& sql, const std::string& name);
 
 }  // namespace qtune::dashboard

@@ -16,8 +16,8 @@ namespace {
 constexpr const char* kLoopback = "127.0.0.1";
 constexpr const char* kJson = "application/json";
 
-/// A web page can point a name of its own at this machine, but cannot send one of these. Any port may be in front, as
-/// with ssh -L.
+/// Guards against DNS rebinding: a web page can point its own name at this machine, but cannot make the Host header
+/// say localhost. The port is ignored, since ssh -L may forward any.
 bool is_local(const std::string& host) {
   const std::string name = host.starts_with('[') ? host.substr(0, host.find(']') + 1) : host.substr(0, host.find(':'));
   return name == kLoopback || name == "localhost" || name == "[::1]";

@@ -64,7 +64,8 @@ ApiJson task_route(const ShownHistory& shown, const ApiRequest& request) {
   std::vector<const Measurement*> fastest;
   std::vector<const Measurement*> failures;
   for (const Measurement& row : std::views::reverse(rows)) {
-    if (!row.ok() || row.in_search()) (row.ok() ? fastest : failures).push_back(&row);
+    if (!row.ok()) failures.push_back(&row);
+    if (row.ok() && row.in_search()) fastest.push_back(&row);
   }
   std::ranges::stable_sort(fastest, {}, [](const Measurement* row) { return row->outcome.time_us; });
   return {{"trials", std::ranges::count_if(rows, &Measurement::in_search)},

@@ -18,7 +18,7 @@ struct Endpoint {
 /// that is the user who logged in. Nothing if that end has been closed.
 std::optional<uid_t> user_of_client(const Endpoint& client, const Endpoint& server);
 
-/// This process's user and root may. So may the others, if every user can open the file.
+/// This process's user and root may see the history. Other users may only if every user can open the file.
 bool may_see(std::optional<uid_t> user, const std::filesystem::path& history);
 
 }  // namespace qtune::dashboard

@@ -12,7 +12,7 @@ namespace {
 
 using State = AuditedRecord::State;
 
-/// Of the row that the view best_records names, which SQL cannot check.
+/// The view best_records names a row by its uid. SQL cannot tell whether that row's schedule is valid, so this does.
 Rejection why_row_is_invalid(const History& history, const Workload& workload, const Device& device,
                              std::string_view uid, bool in_final) {
   const auto rows = history.measurements(workload, device, in_final ? History::Part::finals : History::Part::all);
@@ -21,7 +21,7 @@ Rejection why_row_is_invalid(const History& history, const Workload& workload, c
   return history.registry().why_invalid(workload, device, row->schedule);
 }
 
-/// `record` is invalid until it is shown to be better.
+/// Raises `record` from invalid to exact or stale if a lookup agrees, and otherwise gives it a reason.
 void judge(AuditedRecord& record, const History& history, const CompilerFor& compiler_for, std::string_view uid,
            bool in_final) try {
   const Workload workload = parse_key(record.key);

@@ -13,7 +13,7 @@ using Rows = std::vector<const Measurement*>;  // fastest first
 using Validity = std::function<bool(const Measurement*)>;
 
 struct Final {
-  Rows finalists;  // from the winner on
+  Rows finalists;  // fastest first
 
   const Measurement& winner() const { return *finalists.front(); }
 
@@ -29,11 +29,12 @@ bool bars(const Measurement& failure, const Measurement& row, const Criteria& cr
   const bool is_fresh = !criteria.is_stale(failure);
   // Only a fresh time shows that today's compiler can build the schedule.
   if (failure.outcome.status == Status::compile_error) return is_fresh && criteria.is_stale(row);
-  if (may_pass(failure.outcome)) return false;
+  if (may_be_transient(failure.outcome)) return false;
   return is_fresh || (failure.template_version == row.template_version && failure.compiler == row.compiler);
 }
 
-/// The contenders, but for the check against their spaces. That is the slow part, so it is left to those that matter.
+/// The rows with a time whose schedule no failure bars, fastest first. Checking a schedule against its space is slow,
+/// so callers do that only for the rows that decide the answer.
 Rows unfailed(const std::vector<Measurement>& measurements, const Criteria& criteria) {
   std::multimap<Schedule, const Measurement*> failures;
   for (const Measurement& row : measurements) {
@@ -64,7 +65,7 @@ Best fastest_of(const Rows& rows, const Validity& is_valid) {
   return {*rows.front(), baseline == rows.end() ? std::nullopt : std::optional((*baseline)->outcome.time_us)};
 }
 
-/// Those that no other supersedes, among the fresh ones if there are any.
+/// The finals that no other final supersedes. Stale finals count only if there is no fresh one.
 std::vector<Final> standing_finals(const Rows& rows, const Validity& is_valid, const Criteria& criteria) {
   std::map<std::string_view, Final> by_uid;
   for (const Measurement* row : rows) {

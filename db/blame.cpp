@@ -20,8 +20,8 @@ constexpr auto kSignsOfTheEnvironment = std::to_array<Sign>({
     // A space holds only configs that should compile, whereas a wrapper, a folder or a lack of memory can fail any.
     {Status::compile_error},
     {Status::crash, "while compiling"},
-    // A kernel cannot exit, and raises only the signals of a faulting instruction. These others are HUP, INT, QUIT,
-    // ABRT (from a library that lacks memory or threads), PIPE, XCPU and XFSZ.
+    // A kernel cannot exit, and raises only the signals of a faulting instruction. The signals below are HUP, INT,
+    // QUIT, ABRT (from a library that lacks memory or threads), PIPE, XCPU and XFSZ.
     {Status::crash, "ended with status"},
     {Status::crash, "by signal 1 "},
     {Status::crash, "by signal 2 "},
@@ -40,13 +40,13 @@ constexpr auto kSignsOfTheEnvironment = std::to_array<Sign>({
 
 }  // namespace
 
-bool may_pass(const Outcome& outcome) {
+bool may_be_transient(const Outcome& outcome) {
   return std::ranges::any_of(kSignsOfTheEnvironment, [&](const Sign& sign) {
     return outcome.status == sign.status && outcome.message.find(sign.words) != std::string::npos;
   });
 }
 
-std::string may_pass_sql(const std::string& row) {
+std::string may_be_transient_sql(const std::string& row) {
   std::string condition;
   for (const auto& [status, words] : kSignsOfTheEnvironment) {
     condition += text::format("{}{}.status = '{}'", condition.empty() ? "" : "\n  OR ", row, name_of(status));

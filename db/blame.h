@@ -8,11 +8,11 @@
 
 namespace qtune {
 
-/// Whether it is a failure that may say more about the machine at that moment than about the candidate. Such a failure
+/// Whether the outcome is a failure that may be the machine's at that moment, and not the candidate's. Such a failure
 /// does not bar a schedule that has also run well, and a later run tries the schedule again.
-bool may_pass(const Outcome& outcome);
+bool may_be_transient(const Outcome& outcome);
 
-/// The same as a condition in SQL, on the row of measurements that is called `row`.
-std::string may_pass_sql(const std::string& row);
+/// The same test as an SQL condition. `row` is the alias of the measurements table in the query.
+std::string may_be_transient_sql(const std::string& row);
 
 }  // namespace qtune

@@ -26,7 +26,7 @@ struct TuningRun {
   Hardware hardware;
   std::string compiler;
   std::string label;
-  std::vector<std::string> arguments;  // those that name the tasks, as they were typed
+  std::vector<std::string> arguments;  // the command's words that name the tasks
 };
 
 enum class RunId : std::int64_t {};
@@ -50,7 +50,7 @@ class History {
   /// Empty, and in memory.
   static History temporary(const Registry& registry);
 
-  /// So is one that was read before its file had any tables.
+  /// A history that was read before its file had any tables is temporary too.
   bool is_temporary() const { return connection_.path().empty(); }
 
   const sqlite::Connection& connection() const { return connection_; }
@@ -62,12 +62,12 @@ class History {
   struct PeerTime {
     Workload workload;
     std::string peer;
-    std::string name;    // the peer's, for its kernel
-    std::string layout;  // in which it ran, which the workload may be unable to say
+    std::string name;    // the peer's name for its kernel
+    std::string layout;  // the peer's layout, which need not be one of ours
     double time_us;
   };
 
-  /// Gives how many were new.
+  /// Gives the number of times that were new.
   std::int64_t add_peer_times(const Device& device, const std::vector<PeerTime>& times);
 
   /// `workload` is one of the run's tasks.
@@ -75,22 +75,22 @@ class History {
   void add_drift_check(RunId run, const Workload& workload, const Measurement& check);
   void add_final(RunId run, const Workload& workload, const std::vector<Measurement>& finalists);
 
-  /// All but the first come with each failure of their configs, in no order, and take microseconds however many trials
-  /// there are.
+  /// Which of a task's rows to read. Any part but `all` takes microseconds however many trials there are. Its rows come
+  /// in no order, together with every failure of their configs.
   enum class Part {
     all,
     finals,
-    winners,  // each final's fastest, and its rows that time an earlier final's again
-    fastest,  // the trials that tie for that
+    winners,  // each final's fastest row, and its rows that time an earlier final's winner again
+    fastest,  // the search trials that tie for the lowest time
   };
 
-  /// Stale ones too, oldest first, and without their conditions. Their configs are as the file has them: unchecked.
+  /// Oldest first, with the stale rows, and without the GPU's conditions. No config has been checked against its space.
   std::vector<Measurement> measurements(const Workload& workload, const Device& device, Part part = Part::all) const;
 
   /// The names of the devices that have measurements of `workload`.
   std::vector<std::string> devices_of(const Workload& workload) const;
 
-  /// As the file names them. A later version may have written names that this one cannot parse.
+  /// A task and a device, as text: a later version may have written names that this version cannot parse.
   struct Searched {
     std::string key;
     std::string device;
@@ -99,7 +99,7 @@ class History {
   /// Each task of that operator, with each device on which it has had `trials` search trials or more.
   std::vector<Searched> searched(Op op, int trials) const;
 
-  /// Of every device that has had a run.
+  /// The names of all devices that have had a run.
   std::vector<std::string> devices() const;
 
   struct Sized {

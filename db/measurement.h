@@ -26,11 +26,11 @@ struct Outcome {
   std::string binary_hash;  // of the code that was checked
 
   std::optional<double> pacer_us;  // the default's time, if the two were timed in turn
-  Conditions conditions;           // as the timing ended
+  Conditions conditions;           // the GPU's, at the end of the timing
   std::string worker;              // its host and card, where a run has several
 };
 
-/// A row of the history, for a task and a device that the context gives.
+/// A row of the history. Whoever holds it knows its task and its device.
 struct Measurement {
   Schedule schedule;
   std::string template_version;
@@ -38,7 +38,7 @@ struct Measurement {
   bool is_default = false;
   Outcome outcome;
 
-  // The history gives these.
+  // Set when the row is read from a history.
   std::string uid;
   std::string final_uid;  // shared by the rows of one final; otherwise empty
   std::int64_t created_at_us = 0;
@@ -49,7 +49,8 @@ struct Measurement {
   bool in_search() const { return !in_final() && !is_drift_check; }
 };
 
-/// What has changed since it was measured; nothing if it is fresh. With no `compiler` to compare, that is not asked.
+/// How the template or the compiler has changed since the measurement; nothing if it is fresh. Without a `compiler`,
+/// only the template is compared.
 std::optional<std::string> why_stale(const Measurement& measurement, const Registry& registry,
                                      const std::optional<std::string>& compiler);
 

@@ -26,7 +26,7 @@ double doublings(auto from, auto to) {
 /// An emulator's figures are no timings, so they say nothing of a real card.
 bool is_virtual(const Device& device) { return device.target == Target::cuda && device.model.starts_with("Virtual "); }
 
-/// Nothing for a name that a later version wrote.
+/// Nothing if the name cannot be parsed, as when a later version wrote it.
 template <class Value>
 std::optional<Value> parsed(Value (*parse)(std::string_view), const std::string& name) try {
   return parse(name);

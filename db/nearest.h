@@ -9,11 +9,11 @@
 
 namespace qtune {
 
-/// In doublings of a size of the matrix products, and never less than in doublings of their multiply-adds. Any other
-/// difference counts for a fraction.
+/// The doublings between the two workloads' M, N, K and numbers of GEMMs, summed; any other difference adds a fraction.
+/// The distance is never less than the doublings between their multiply-adds, which lets a search skip far tasks.
 double distance_between(const Workload& one, const Workload& other);
 
-/// On the same scale.
+/// On the same scale as the distance between workloads, so that the two can be added.
 double distance_between(const Device& one, const Device& other);
 
 struct Neighbour {
@@ -22,8 +22,8 @@ struct Neighbour {
   Schedule schedule;
 };
 
-/// The closest whose best is valid for `workload` on `device`, and is not among their `own` failures. Another
-/// device's best is lent in the form that `for_other_device` gives it.
+/// The closest tuned task and device whose best schedule is valid for `workload` on `device`, and has not failed there
+/// (`own` has the workload's own rows). Another device's schedule goes through Registry::for_other_device first.
 std::optional<Neighbour> nearest(const History& history, const Workload& workload, const Device& device,
                                  const std::optional<std::string>& compiler, const std::vector<Measurement>& own);
 

@@ -4,15 +4,21 @@
 #include <cmath>
 #include <set>
 
+#include "base/format.h"
 #include "db/history.h"
 #include "db/schema.h"
 #include "tasks/key.h"
-#include "base/format.h"
 
 namespace qtune {
 namespace {
 
 using sqlite::Row;
+
+/// The columns that queries_for selects, in order.
+// clang-format off
+enum ColumnIndex { template_name, config_text, template_version, compiler, is_default, status_name, message, time_us,
+                   spread, samples, attempts, binary_hash, uid, final_uid, created_at_us, kind_name, pacer_us };
+// clang-format on
 
 /// Anything but a JSON object of integers gives a config with no knobs, which no space holds. A general parser would
 /// take most of a lookup's time.
@@ -31,8 +37,8 @@ Config parse_config(std::string_view text) {
     text.remove_prefix(knob.size());
     if (!take('"') || !take(':')) return {};
     skip_spaces();
-    const auto [end, error] =
-        std::from_chars(text.begin(), text.end(), config.emplace_hint(config.end(), knob, 0)->second);
+    int& value = config.emplace_hint(config.end(), knob, 0)->second;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
     if (error != std::errc{}) return {};
     text = {end, text.end()};
   }
@@ -41,32 +47,33 @@ Config parse_config(std::string_view text) {
   return text.empty() ? std::move(config) : Config{};
 }
 
-/// False if it is passed over.
+/// Skips a row that makes no sense or that a later version wrote, and then gives false.
 bool add_row(const Row& row, std::vector<Measurement>& rows) {
-  const std::optional<Status> status = parse_status(row.view(5));
-  const std::string_view kind = row.view(15);
+  const std::optional<Status> status = parse_status(row.view(status_name));
+  const std::string_view kind = row.view(kind_name);
   if (!status || (kind != "search" && kind != "drift" && kind != "final")) return false;  // a later version's
-  if (status == Status::ok && (row.real(7) <= 0 || !std::isfinite(row.real(7)))) return false;
-  rows.push_back({.schedule = {row.text(0), parse_config(row.view(1))},
-                  .template_version = row.text(2),
-                  .compiler = row.text(3),
-                  .is_default = row.integer(4) != 0,
+  if (status == Status::ok && (row.real(time_us) <= 0 || !std::isfinite(row.real(time_us)))) return false;
+  rows.push_back({.schedule = {row.text(template_name), parse_config(row.view(config_text))},
+                  .template_version = row.text(template_version),
+                  .compiler = row.text(compiler),
+                  .is_default = row.integer(is_default) != 0,
                   .outcome = {.status = *status,
-                              .message = row.text(6),
-                              .time_us = row.real(7),
-                              .spread = row.real(8),
-                              .samples = static_cast<int>(row.integer(9)),
-                              .attempts = static_cast<int>(row.integer(10)),
-                              .binary_hash = row.text(11),
-                              .pacer_us = row.real(16) > 0 ? std::optional(row.real(16)) : std::nullopt},
-                  .uid = row.text(12),
-                  .final_uid = row.text(13),
-                  .created_at_us = row.integer(14),
+                              .message = row.text(message),
+                              .time_us = row.real(time_us),
+                              .spread = row.real(spread),
+                              .samples = static_cast<int>(row.integer(samples)),
+                              .attempts = static_cast<int>(row.integer(attempts)),
+                              .binary_hash = row.text(binary_hash),
+                              .pacer_us = row.real(pacer_us) > 0 ? std::optional(row.real(pacer_us)) : std::nullopt},
+                  .uid = row.text(uid),
+                  .final_uid = row.text(final_uid),
+                  .created_at_us = row.integer(created_at_us),
                   .is_drift_check = kind == "drift"});
   return true;
 }
 
-/// Parameters are a task's key, a device's name and, in the last, a config. The columns are add_row's.
+/// A query for each History::Part, and last the query for one config's failures. The parameters are a task's key, a
+/// device's name and, in the last query, the config.
 std::array<std::string, 5> queries_for(bool is_version_1) {
   const auto rows_where = [&](std::string_view condition) {
     return text::format(
@@ -91,14 +98,16 @@ std::vector<Measurement> History::measurements(const Workload& workload, const D
   if (queries_.front().empty()) queries_ = queries_for(schema_version(connection_) < 2);
   std::vector<sqlite::Value> parameters{key_of(workload), name_of(device)};
   std::vector<Measurement> rows;
-  std::set<std::string, std::less<>> configs;
-  std::optional<std::pair<std::string, double>> lead;  // a final, and its winner's time
+  std::set<std::string, std::less<>> configs;          // whose failures are wanted too
+  std::optional<std::pair<std::string, double>> lead;  // the current final's uid, and its winner's time
   connection_.run(queries_.at(static_cast<std::size_t>(part)), parameters, [&](const Row& row) {
-    const bool trails = part == Part::winners && lead && lead->first == row.view(13) && lead->second < row.real(7);
-    if (trails && !configs.contains(row.view(1))) return;
+    // A final's rows come fastest first. A row behind its final's winner matters only if it times an earlier winner.
+    const bool trails =
+        part == Part::winners && lead && lead->first == row.view(final_uid) && lead->second < row.real(time_us);
+    if (trails && !configs.contains(row.view(config_text))) return;
     if (!add_row(row, rows) || trails || part == Part::all) return;
-    configs.emplace(row.view(1));
-    lead.emplace(row.view(13), row.real(7));
+    configs.emplace(row.view(config_text));
+    lead.emplace(row.view(final_uid), row.real(time_us));
   });
   parameters.emplace_back();
   for (const std::string& config : configs) {

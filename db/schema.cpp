@@ -6,8 +6,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "db/views.h"
 #include "base/format.h"
+#include "db/views.h"
 
 namespace qtune {
 namespace {
@@ -133,6 +133,7 @@ CREATE TABLE run_sizes (
 );
 )sql";
 
+// Stand-ins for what versions 2 to 4 added, for reading an older file.
 constexpr const char* kColumnsOf2 =
     "NULL AS pacer_us, NULL AS sm_clock_mhz, NULL AS memory_clock_mhz, NULL AS temperature_c, "
     "NULL AS throttle_reasons, NULL AS other_processes, ";
@@ -141,7 +142,7 @@ constexpr const char* kTablesOf3 =
     "CREATE TEMP TABLE peer_times (uid, task_id, device_id, peer, name, layout, time_us);";
 constexpr const char* kTablesOf4 = "CREATE TEMP TABLE run_sizes (run_id, sizes, task_id, count);";
 
-/// Each takes a file to the next version. A new file goes through them all, and a released one is never edited.
+/// Each script takes a file to the next version, and a new file goes through them all. Never edit a released script.
 constexpr std::array<const char*, kSchemaVersion> kMigrations{kVersion1, kVersion2, kVersion3, kVersion4};
 
 std::invalid_argument too_new(const sqlite::Connection& connection, std::string_view action) {

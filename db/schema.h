@@ -8,7 +8,7 @@ namespace qtune {
 
 inline constexpr int kSchemaVersion = 4;
 
-/// The file's own. One that is only read stays at the version it has.
+/// The file's version. Reading a file never upgrades it.
 std::int64_t schema_version(const sqlite::Connection& connection);
 
 /// Whether the file has its tables yet: one that was created and never written has none. Throws
@@ -16,8 +16,8 @@ std::int64_t schema_version(const sqlite::Connection& connection);
 /// read it.
 bool check_readable(const sqlite::Connection& connection);
 
-/// Gives a connection that only reads this version's own views, and the columns and tables that an older file lacks,
-/// which are NULL or empty.
+/// Makes an older file look current to a read-only connection. The connection gets this version's views, and the
+/// columns and tables that the file lacks, as NULL or empty.
 void present_as_current(const sqlite::Connection& connection);
 
 /// Creates the tables, or brings older ones up to date. Throws as check_readable does, and for any newer schema.

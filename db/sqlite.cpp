@@ -107,12 +107,14 @@ void Connection::disable_stored_code() const {
 
 void Connection::run(const std::string& sql, const std::vector<Value>& parameters,
                      const std::function<void(const Row&)>& visit) const {
-  // It leaves the cache while it runs: `visit` may run it again, and an exception finalizes it, which drops its lock.
+  // The statement is taken out of the cache while it runs. So `visit` may run the same SQL again, and an exception
+  // finalizes the statement, which drops its lock.
   auto entry = idle_.extract(sql);
   if (!entry) {
     sqlite3_stmt* prepared = nullptr;
     check(sqlite3_prepare_v2(handle_.get(), sql.c_str(), -1, &prepared, nullptr));
-    entry = idle_.extract(idle_.emplace(sql, Statement(prepared, sqlite3_finalize)).first);
+    idle_.emplace(sql, Statement(prepared, sqlite3_finalize));
+    entry = idle_.extract(sql);
   }
   sqlite3_stmt* const statement = entry.mapped().get();
   int index = 0;
@@ -179,7 +181,7 @@ void Connection::transaction(const std::function<void()>& body, Access access) c
     body();
     run("COMMIT");
   } catch (...) {
-    sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);  // fails only if SQLite already has
+    sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);  // fails only if already rolled back
     throw;
   }
 }

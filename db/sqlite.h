@@ -34,7 +34,7 @@ class Row {
   std::string text(int column) const { return std::string(view(column)); }
   std::string_view view(int column) const;  // until the next row
 
-  /// With its own type. A blob is given in hexadecimal.
+  /// The value in the type that SQLite stored. A blob is given in hexadecimal.
   Value value(int column) const;
   int columns() const;
   std::string name(int column) const;
@@ -68,17 +68,18 @@ class Connection {
   /// The first column of the last row, or 0.
   std::int64_t integer(const std::string& sql, const std::vector<Value>& parameters = {}) const;
 
-  /// The rows that the last statement added.
+  /// The number of rows that the last statement added.
   std::int64_t changes() const;
 
-  /// A user's statement. Unless it is one that only reads and gives rows, it is std::invalid_argument. It may name
-  /// the file's views, which are enabled again for that.
+  /// Runs a user's statement. Throws std::invalid_argument unless the statement only reads, and gives rows. The user
+  /// may
+  /// name the file's own views, so this enables them again.
   ResultSet query(const std::string& sql) const;
 
   /// Any number of statements.
   void script(const std::string& sql) const;
 
-  /// Commits all of `body` or none. Unless it is only to read, it takes the write lock first.
+  /// Commits all of `body` or none. Unless `access` is read, the write lock is taken first.
   void transaction(const std::function<void()>& body, Access access = Access::create) const;
 
  private:

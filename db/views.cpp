@@ -3,8 +3,8 @@
 #include <array>
 #include <utility>
 
-#include "db/blame.h"
 #include "base/format.h"
+#include "db/blame.h"
 
 namespace qtune {
 namespace {
@@ -26,14 +26,14 @@ SELECT m.*, b.compiler IS NOT NULL AND (b.compiler != m.compiler OR
   json_extract(b.templates, '$.' || json_quote(template)) IS NOT template_version) AS stale
 FROM measurements m LEFT JOIN _builds b USING (device_id))sql"},
 
-    // From here to _best, the rules of best.cpp.
+    // The views from here to _best state the rules of best.cpp in SQL.
     {"_usable", R"sql(
 SELECT * FROM _dated m WHERE time_us > 0 AND NOT EXISTS (
   SELECT 1 FROM _dated f
   WHERE f.time_us IS NULL AND f.task_id = m.task_id AND f.device_id = m.device_id AND f.config = m.config
     AND f.template = m.template AND CASE
       WHEN f.status = 'compile_error' THEN NOT f.stale AND m.stale
-      WHEN )sql" + may_pass_sql("f") +
+      WHEN )sql" + may_be_transient_sql("f") +
                     R"sql( THEN 0
       ELSE NOT f.stale OR (f.template_version = m.template_version AND f.compiler = m.compiler) END))sql"},
 

@@ -68,7 +68,7 @@ std::vector<Budget::Forecast> Budget::forecasts() const {
   std::vector<Forecast> all;
   double model_us = 0;
   for (const Standing* task : tasks_) {
-    // One on which nothing has run is taken to be as efficient as the rest.
+    // A task that has no time yet is taken to be as efficient as the others.
     const double guess_us = task->macs * (timed_macs > 0 ? timed_us / timed_macs : 1);
     const double weight_us =
         std::isfinite(task->best_us()) ? static_cast<double>(task->count) * task->best_us() : guess_us;

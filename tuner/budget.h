@@ -14,16 +14,16 @@ namespace qtune {
 /// How a task's search stands.
 struct Standing {
   std::int64_t count = 1;
-  double macs = 1;                     // of all its nodes
+  double macs = 1;                     // of all the task's nodes together
   std::vector<double> best_so_far_us;  // after each trial, the history's included; infinite until one has run
-  int new_trials = 0;                  // this run's
-  Seconds spent{0};                    // on those, compiling included
-  Seconds quickest = Seconds::max();   // of those, compiling left out
+  int new_trials = 0;                  // the trials that this run has made
+  Seconds spent{0};                    // on the new trials, compiling included
+  Seconds quickest = Seconds::max();   // the shortest new trial, compiling left out
   int pending = 0;                     // proposed and not yet measured
-  bool waiting = false;                // it can propose no more until those are
-  bool used_up = false;
-  bool owes_default = false;  // the default's trial is to be repeated, however many others there have been
-  bool undecided = false;     // it needs a final
+  bool waiting = false;                // no more can be proposed until the pending trials are measured
+  bool used_up = false;                // every schedule has been proposed
+  bool owes_default = false;           // the default's trial is to be repeated, however many others there have been
+  bool undecided = false;              // the task needs a final
 
   int trials() const { return static_cast<int>(best_so_far_us.size()); }
   double best_us() const { return best_so_far_us.empty() ? HUGE_VAL : best_so_far_us.back(); }
@@ -32,13 +32,13 @@ struct Standing {
 /// By what fraction one more trial is likely to lower a task's time.
 double likely_gain(const Standing& task);
 
-/// Whether its search has stopped improving.
+/// Early stopping: whether the task's search has stopped improving.
 bool has_settled(const Standing& task);
 
 /// For a command that names no budget.
 Seconds default_time(std::size_t tasks);
 
-/// At least one of the two.
+/// A run needs at least one of the two limits.
 struct Limits {
   std::optional<int> trials;  // for each task, the history's included
   std::optional<Seconds> time;
@@ -49,7 +49,7 @@ class Budget {
   /// The time counts from `start`. The standings must outlive it.
   Budget(std::vector<const Standing*> tasks, Limits limits, Seconds start);
 
-  /// How many work side by side.
+  /// How many runners work side by side.
   void set_runners(int runners) { runners_ = runners; }
 
   /// Sets a part of the remaining time aside for finals, and says whether enough is left to be worth a search.
@@ -60,20 +60,21 @@ class Budget {
     int trials;
   };
 
-  /// With no time limit the tasks go in order. With one, each gets its default however late it is, and then the one
-  /// goes next whose trials are likely to take the most off the model's latency for the time they cost.
+  /// With no time limit the tasks go in order. With a limit, every task first gets its default, however late it is.
+  /// After that, the next task is the one whose trials are likely to cut the model's latency most for the time they
+  /// cost.
   std::optional<Visit> next_visit(Seconds now) const;
 
-  /// Whether it will never be visited again, however much time is left.
+  /// Whether the task will never be visited again, however much time is left.
   bool is_done(std::size_t task) const;
 
   /// When a trial of that task is given up.
   Seconds deadline(std::size_t task) const;
 
-  /// The heaviest first.
+  /// The tasks, by their share of the model's latency, the largest first.
   std::vector<std::size_t> by_weight() const;
 
-  /// For that task's finals. If the search is over they may stretch or shrink, so that all of them end in time.
+  /// The time for that task's finals. Once the search is over, it is scaled so that all finals together end in time.
   Allowance allowance(std::size_t task, Seconds now, bool search_is_over) const;
 
  private:
@@ -85,6 +86,7 @@ class Budget {
   };
 
   std::vector<Forecast> forecasts() const;
+  /// The time to keep for the finals that are still to be held.
   Seconds reserve(const std::vector<Forecast>& forecasts) const;
   int trials_wanted(const Standing& task) const;
 

@@ -28,7 +28,7 @@ std::vector<Schedule> Competition::propose(int count) {
     for (std::size_t i = 0; i < rivals_.size(); ++i) {
       Rival& rival = rivals_[i];
       std::vector<Config> configs = rival.strategy->propose(shares[i]);
-      rival.used_up |= std::ssize(configs) < shares[i];
+      if (std::ssize(configs) < shares[i]) rival.used_up = true;
       for (Config& config : configs) batch.push_back({rival.name, std::move(config)});
     }
   }
@@ -38,6 +38,7 @@ std::vector<Schedule> Competition::propose(int count) {
 std::vector<int> Competition::share_out(int count) const {
   const double best_us = std::ranges::min_element(rivals_, {}, &Rival::best_us)->best_us;
   std::vector<int> shares(rivals_.size());
+  // A rival's trials over its weight, which is the square of how near its time is to the best.
   const auto load = [&](std::size_t i) {
     const Rival& rival = rivals_[i];
     const double closeness = rival.best_us == best_us ? 1 : best_us / rival.best_us;
@@ -45,7 +46,9 @@ std::vector<int> Competition::share_out(int count) const {
   };
   for (int trial = 0; trial < count; ++trial) {
     std::size_t lightest = 0;
-    for (std::size_t i = 1; i < rivals_.size(); ++i) lightest = load(i) < load(lightest) ? i : lightest;
+    for (std::size_t i = 1; i < rivals_.size(); ++i) {
+      if (load(i) < load(lightest)) lightest = i;
+    }
     ++shares[lightest];
   }
   return shares;

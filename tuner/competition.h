@@ -21,10 +21,10 @@ class Competition {
   Competition(const Registry& registry, const Workload& workload, const Device& device, const std::string& strategy,
               std::uint64_t seed, Priors priors = {});
 
-  /// Never proposed or observed before. Fewer than `count` means that every space is used up.
+  /// Schedules that were never proposed or observed before. Fewer than `count` means that every space is used up.
   std::vector<Schedule> propose(int count);
 
-  /// Takes what a history holds too. A schedule that is in none of the spaces is passed over.
+  /// The result may come from a history. A schedule that is in none of the spaces is passed over.
   void observe(const Schedule& schedule, std::optional<double> time_us);
 
  private:

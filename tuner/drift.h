@@ -8,7 +8,8 @@
 
 namespace qtune {
 
-/// The default's time as a row saw it: its pacer's, or its own if it is the default.
+/// The default's time when the row was measured. The pacer is the default, timed in turn with a candidate; the
+/// default's own rows give their own time.
 std::optional<double> pace_of(const Measurement& row);
 
 /// Restates one task's times as they would have been when its default was first timed.
@@ -17,7 +18,7 @@ class DriftCorrection {
   /// Takes the task's trials and drift checks, oldest first. A row without a pace of its own has the latest one.
   std::optional<double> add(const Measurement& row);
 
-  /// The default's time on that scale.
+  /// The default's first time, to which all others are scaled.
   std::optional<double> default_us() const { return first_us_; }
 
  private:

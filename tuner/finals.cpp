@@ -25,31 +25,31 @@ void enter(std::vector<Schedule>& entrants, const Schedule& schedule) {
   if (std::ranges::find(entrants, schedule) == entrants.end()) entrants.push_back(schedule);
 }
 
-/// Each schedule's time, corrected for drift. An earlier final's verdict takes the place of a trial's, so that one
-/// which was lucky once is not a leader for ever.
-std::map<Schedule, double> form_of(const std::vector<Measurement>& rows) {
+/// Each schedule's time, corrected for drift. A time from an earlier final replaces the trial's, so that a schedule
+/// that was lucky once does not lead for ever.
+std::map<Schedule, double> latest_times(const std::vector<Measurement>& rows) {
   std::map<std::string, double> default_us;  // by final
   for (const Measurement& row : rows) {
     if (row.in_final() && row.is_default && row.ok()) default_us[row.final_uid] = row.outcome.time_us;
   }
-  std::map<Schedule, double> form;
+  std::map<Schedule, double> times_us;
   DriftCorrection correction;
   for (Measurement row : rows) {
     if (default_us.contains(row.final_uid)) row.outcome.pacer_us = default_us.at(row.final_uid);
-    if (const std::optional<double> time_us = correction.add(row)) form[row.schedule] = *time_us;
+    if (const std::optional<double> time_us = correction.add(row)) times_us[row.schedule] = *time_us;
   }
-  return form;
+  return times_us;
 }
 
 std::vector<Schedule> entrants_of(const Ledger& ledger, std::size_t leaders) {
   const std::vector<Measurement> fresh = ledger.fresh();
-  const std::map<Schedule, double> form = form_of(fresh);
+  const std::map<Schedule, double> times_us = latest_times(fresh);
   std::vector<Measurement> sorted = contenders(fresh, ledger.criteria());
-  std::ranges::stable_sort(sorted, {}, [&](const Measurement& row) { return form.at(row.schedule); });
+  std::ranges::stable_sort(sorted, {}, [&](const Measurement& row) { return times_us.at(row.schedule); });
 
   std::vector<Schedule> entrants;
   for (const Measurement& row : sorted) {
-    const bool is_near = form.at(row.schedule) <= kFurthestBehind * form.at(sorted.front().schedule);
+    const bool is_near = times_us.at(row.schedule) <= kFurthestBehind * times_us.at(sorted.front().schedule);
     if ((is_near && entrants.size() < leaders) || row.schedule == ledger.default_schedule()) {
       enter(entrants, row.schedule);
     }
@@ -69,7 +69,7 @@ std::vector<Measurement> hold_final(Ledger& ledger, Runner& runner, std::vector<
   };
   auto outcomes = meet();
   if (!outcomes) {
-    // One of them brought the worker down. Each runs alone to tell which, and the others meet again.
+    // An entrant brought the worker down. Each runs alone to tell which, and the final is held again without it.
     std::erase_if(entrants, [&](const Schedule& schedule) {
       const Measurement alone = ledger.row_of(schedule, *runner.run_trial({{ledger.workload(), schedule}}));
       if (!alone.ok()) rows.push_back(alone);
@@ -84,7 +84,8 @@ std::vector<Measurement> hold_final(Ledger& ledger, Runner& runner, std::vector<
   return rows;
 }
 
-/// Those that may be as fast as the winner, and the default. None if more samples would change nothing that matters.
+/// The entrants of a run-off: the winner, the schedules that may be as fast, and the default. None if the winner is
+/// clear, or if the times are already as precise as a final needs.
 std::vector<Schedule> run_off_of(std::vector<Measurement> rows) {
   std::erase_if(rows, [](const Measurement& row) { return !row.ok(); });
   std::ranges::stable_sort(rows, {}, [](const Measurement& row) { return row.outcome.time_us; });
@@ -121,7 +122,8 @@ bool needs_final(const Ledger& ledger) {
   std::erase_if(rows, [&](const Measurement& row) { return ledger.criteria().is_stale(row); });
   const std::int64_t latest_us = rows.empty() ? 0 : rows.back().created_at_us;
   std::erase_if(rows, [&](const Measurement& row) { return !row.in_final() || row.created_at_us != latest_us; });
-  return std::ranges::none_of(rows, &Measurement::ok) || std::ranges::any_of(rows, may_pass, &Measurement::outcome);
+  return std::ranges::none_of(rows, &Measurement::ok) ||
+         std::ranges::any_of(rows, may_be_transient, &Measurement::outcome);
 }
 
 Seconds shortest_finals(Seconds per_entry) { return 2 * (kFewestLeaders + 1) * per_entry; }
@@ -150,7 +152,7 @@ std::vector<Measurement> hold_finals(Ledger& ledger, Runner& runner, const Allow
   std::vector<Measurement> rows =
       hold_final(ledger, runner, entrants, effort_within(time_for_both / 2, kRoundsBeforeRunOff));
   const std::vector<Schedule> run_off = run_off_of(rows);
-  // It supersedes the first, so it must not be the hastier of the two.
+  // A run-off supersedes the first final, so it is skipped if too little time is left to be more precise.
   if (run_off.empty() || time_for_rounds(run_off) < std::max(time_for_both / 4, Seconds(0))) return rows;
   const Effort effort = effort_within(time_for_rounds(run_off), kFinalEffort.most_rounds);
   std::ranges::copy(hold_final(ledger, runner, run_off, effort), std::back_inserter(rows));

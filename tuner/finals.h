@@ -7,8 +7,8 @@
 
 namespace qtune {
 
-/// Whether a trial has come since the last final, with anything to hold it against; or whether that final lost an
-/// entrant to a failure that may have passed.
+/// Whether there is a trial newer than the last final, or that final lost an entrant to a failure that may be
+/// transient. A task with a single measurement has nothing to compare, and needs no final.
 bool needs_final(const Ledger& ledger);
 
 /// What a task's finals may take. With little time they have fewer entrants and rounds, but they do take place.
@@ -21,11 +21,11 @@ struct Allowance {
 Seconds shortest_finals(Seconds per_entry);
 Seconds longest_finals(Seconds per_entry);
 
-/// Times the leaders, the default and the reigning best side by side. If several are left that the noise does not
-/// tell apart, those meet the default again for longer. Gives the rows that it added.
+/// Times the leaders, the default and the current best side by side. If noise leaves several in doubt, a longer run-off
+/// times them again with the default. Gives the rows that were added to the history.
 std::vector<Measurement> hold_finals(Ledger& ledger, Runner& runner, const Allowance& allowance);
 
-/// A final of the reigning best and the default alone.
+/// A final of the current best and the default alone.
 std::vector<Measurement> hold_rematch(Ledger& ledger, Runner& runner);
 
 }  // namespace qtune

@@ -26,9 +26,9 @@ TaskResult Ledger::result() const {
   const std::vector<Measurement> rows = without_retried(fresh());
   TaskResult result{.task = task_};
   for (const Measurement& row : rows) {
-    result.trials += row.in_search() ? 1 : 0;
-    result.failed += row.ok() ? 0 : 1;
-    result.wrong += row.outcome.status == Status::wrong ? 1 : 0;
+    if (row.in_search()) ++result.trials;
+    if (!row.ok()) ++result.failed;
+    if (row.outcome.status == Status::wrong) ++result.wrong;
   }
   if (const std::optional<Best> best = best_of(rows, criteria())) {
     result.default_us = best->default_us;

@@ -13,7 +13,7 @@ struct TaskResult {
   Task task;
   int trials = 0;  // of the search
   int failed = 0;  // for any cause, in the search or after it
-  int wrong = 0;   // of those
+  int wrong = 0;   // the failures that were wrong results
   std::optional<double> default_us;
   std::optional<double> best_us;
   std::optional<Schedule> best;

@@ -106,8 +106,8 @@ void TuningLoop::work(Runner& runner) {
       monitor_.changed.notify_all();
       throw;
     }
-    // What another runner is at may yet lead to more work.
-    if (--busy_ > 0 && !worked) {
+    --busy_;
+    if (!worked && busy_ > 0) {
       monitor_.changed.wait(monitor_.mutex);
       continue;
     }
@@ -137,14 +137,18 @@ bool TuningLoop::step(Runner& runner, Queue& queue) {
 void TuningLoop::next_phase(Seconds now) {
   if (phase_ == Phase::closing) {
     phase_ = Phase::finished;
-  } else if (phase_ == Phase::search || phase_ == Phase::out_of_time) {
+    return;
+  }
+  if (phase_ == Phase::search || phase_ == Phase::out_of_time) {
     for (TaskTuner& tuner : tuners_) tuner.withdraw();
     for (Queue& queue : queues_) queue.clear();
     orphans_.clear();
     std::ranges::copy(budget_.by_weight(), std::back_inserter(to_do_));
     phase_ = Phase::finals;
-  } else if (const bool is_worth_it = budget_.begin_round(now);
-             phase_ == Phase::unstarted || (is_worth_it && trials_ > trials_before_round_)) {
+    return;
+  }
+  const bool has_time = budget_.begin_round(now);
+  if (phase_ == Phase::unstarted || (has_time && trials_ > trials_before_round_)) {
     trials_before_round_ = trials_;
     phase_ = Phase::search;
   } else {
@@ -184,7 +188,8 @@ bool TuningLoop::search(Runner& runner, Queue& queue) {
   return true;
 }
 
-/// A GPU measures while the host compiles, so its queue never runs dry. A CPU does the two in turn.
+/// A GPU measures while the host compiles, so its queue is topped up at every step. A CPU cannot do both at once, so
+/// its queue is refilled only when it is empty.
 void TuningLoop::fill(Queue& queue, const Runner& runner) {
   if (station_.device.target == Target::cpu && !queue.empty()) return;
   queue.insert(queue.end(), orphans_.begin(), orphans_.end());
@@ -199,7 +204,7 @@ void TuningLoop::fill(Queue& queue, const Runner& runner) {
   }
 }
 
-/// The later half of the longest queue.
+/// Takes the later half of the longest queue.
 void TuningLoop::steal(Queue& queue) {
   Queue& longest = *std::ranges::max_element(queues_, {}, &Queue::size);
   if (longest.empty()) return;

@@ -1,4 +1,5 @@
 // The loop over a model's tasks on one kind of device. Any number of runners of that kind work at it together.
+// loop.cpp has a diagram of its phases and its lock.
 #pragma once
 
 #include <condition_variable>
@@ -13,8 +14,7 @@
 
 namespace qtune {
 
-/// Loops, their history and their listeners are all used under this one lock. A thread gives it up only while it waits
-/// for its device or for work, so what a loop does reads as if there were one thread.
+/// The one lock that all loops of a run share.
 struct Monitor {
   std::mutex mutex;
   std::condition_variable_any changed;
@@ -30,14 +30,12 @@ class TuningLoop {
   const Station& station() const { return station_; }
   bool is_finished() const { return phase_ == Phase::finished; }
 
-  /// Until the loop is finished or the monitor stopped; the caller holds its lock. If the runner throws, what it had
-  /// taken on is left for the others.
+  /// Works until the loop is finished or the monitor is stopped. The caller holds the monitor's lock.
   void work(Runner& runner);
 
   TuneReport report(bool interrupted) const;
 
  private:
-  /// Finals on a quiet device end early. What they leave goes to another round of searching.
   enum class Phase { unstarted, search, out_of_time, finals, closing, finished };
 
   struct Job {
@@ -48,7 +46,7 @@ class TuningLoop {
 
   std::vector<const Standing*> open(const std::vector<Task>& tasks, History& history);
 
-  /// Each says whether there was anything to do.
+  /// Each does one trial or one task's finals, and gives false if it found nothing to do.
   bool step(Runner& runner, Queue& queue);
   bool search(Runner& runner, Queue& queue);
 
@@ -70,9 +68,9 @@ class TuningLoop {
 
   Phase phase_ = Phase::unstarted;
   std::list<Queue> queues_;        // one for each runner
-  Queue orphans_;                  // of runners that were lost
+  Queue orphans_;                  // the jobs of runners that were lost
   std::deque<std::size_t> to_do_;  // tasks, in the phases after the search
-  int busy_ = 0;                   // runners
+  int busy_ = 0;                   // runners that are within a step
   int trials_ = 0;
   int trials_before_round_ = 0;
   std::set<std::size_t> closed_;

@@ -40,7 +40,7 @@ class WorkerPool {
     stop([&] { error_ = std::current_exception(); });
   }
 
-  /// Once every thread has ended.
+  /// Call it once every thread has ended.
   std::vector<TuneReport> reports() {
     if (error_) std::rethrow_exception(error_);
     if (teams_.empty() && interrupted_) throw Interrupted{};
@@ -53,6 +53,7 @@ class WorkerPool {
   }
 
  private:
+  /// The workers of one kind.
   struct Team {
     std::unique_ptr<TuningLoop> loop;
     std::size_t first_worker;

@@ -1,4 +1,4 @@
-// Tuning on several workers at once. Those of one device and compiler share a loop, and each other kind has its own.
+// Tuning on several workers at once. Workers with the same device and compiler are of one kind, and share a loop.
 #pragma once
 
 #include <memory>
@@ -19,9 +19,9 @@ struct PoolListener {
   std::function<void(const std::string&)> on_news = [](const auto&) {};  // of a worker's coming or going
 };
 
-/// One report for each kind, by the order of their first workers. A worker that is lost or cannot start costs only a
-/// message, unless none starts. One that has not started is given up when the others have finished, but not within
-/// `patience` of the start: it may be of a kind of its own.
+/// Gives a report for each kind, in the order of their first workers. A worker that is lost or cannot start costs only
+/// a message, unless no worker starts. A worker that is still queued is given up once the others have finished. It gets
+/// at least `patience`, since it may be the only one of its kind.
 std::vector<TuneReport> tune_on(const std::vector<PoolWorker>& workers, const std::vector<Task>& tasks,
                                 const TuneOptions& options, History& history, const PoolListener& listener,
                                 Seconds patience = Seconds(20));

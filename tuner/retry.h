@@ -8,11 +8,11 @@
 
 namespace qtune {
 
-/// The schedules whose every trial failed in that way, in the order in which they were first tried. Timeouts are dear,
+/// The schedules whose every trial had such a failure, in the order in which they were first tried. Timeouts are slow,
 /// so a schedule that timed out in two runs is left out, unless it is the default.
 std::vector<Schedule> schedules_to_retry(const std::vector<Measurement>& rows);
 
-/// The rows without those failures for which a later attempt stands.
+/// Removes each such failure whose schedule was measured again later.
 std::vector<Measurement> without_retried(std::vector<Measurement> rows);
 
 }  // namespace qtune

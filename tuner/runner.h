@@ -31,7 +31,7 @@ struct Station {
 };
 
 enum class TimingRole {
-  pacer,     // timed alone. If it is right it stays loaded, until there is another or other work is measured.
+  pacer,     // timed alone; if it is right it stays loaded, until another pacer or workload is measured
   trial,     // timed in turn with its workload's pacer, if that is loaded; only then does the effort's bar count
   finalist,  // timed in turn with the other finalists
 };
@@ -72,7 +72,7 @@ class Runner {
   /// How long the last trial took once it was compiled.
   virtual Seconds last_measurement() const = 0;
 
-  /// Gives nothing if one of them brought the device down, which hides who it was.
+  /// Gives nothing if a finalist brought the device down, since it is not known which one did.
   virtual std::optional<std::vector<Outcome>> run_final(const Workload& workload,
                                                         const std::vector<Schedule>& finalists,
                                                         const Effort& effort) = 0;

@@ -40,8 +40,9 @@ TaskTuner::TaskTuner(Ledger ledger, std::string strategy, std::uint32_t seed,
     return ledger_.registry().why_invalid(ledger_.workload(), ledger_.station().device, retry).has_value();
   });
   for (const Measurement& row : without_retried(rows)) {
-    // What is to be repeated counts for nothing yet. Nor does a passing failure of the pacer or of a finalist.
-    const bool is_open = row.in_search() ? std::ranges::count(retries, row.schedule) != 0 : may_pass(row.outcome);
+    // Nothing is learned from a trial that will be repeated, nor from a transient failure of the pacer or a finalist.
+    const bool is_open =
+        row.in_search() ? std::ranges::count(retries, row.schedule) != 0 : may_be_transient(row.outcome);
     if (!is_open) learn(row);
   }
   for (const Schedule& retry : retries) {
@@ -72,7 +73,7 @@ void TaskTuner::start_competition(int trials_elsewhere) {
 std::vector<Schedule> TaskTuner::propose(int count, int trials_elsewhere) {
   std::vector<Schedule> batch;
   if (!openers_.empty()) {
-    // No strategy knows of them, and their times decide the templates' shares, so nothing goes with them.
+    // The openers go alone: a strategy might propose one of them again, and their times decide the templates' shares.
     batch.assign(openers_.begin(), openers_.begin() + std::min<std::ptrdiff_t>(count, std::ssize(openers_)));
     standing_.waiting = true;
   } else {
@@ -113,7 +114,8 @@ bool TaskTuner::run_trial(Runner& runner, std::span<const Candidate> queue, Seco
   ++standing_.new_trials;
   standing_.spent += taken;
   standing_.quickest = std::min(standing_.quickest, runner.last_measurement());
-  if (--standing_.pending == 0) standing_.waiting = false;
+  --standing_.pending;
+  if (standing_.pending == 0) standing_.waiting = false;
   standing_.undecided = !trials_.empty() || needs_final(ledger_);
   announce(row);
   return true;
@@ -121,13 +123,15 @@ bool TaskTuner::run_trial(Runner& runner, std::span<const Candidate> queue, Seco
 
 void TaskTuner::withdraw() {
   if (standing_.pending == 0) return;
-  competition_.reset();  // a strategy proposes nothing twice
+  competition_.reset();  // its strategies would never propose the withdrawn schedules again
   standing_.pending = 0;
-  standing_.waiting = standing_.used_up = false;
+  standing_.waiting = false;
+  standing_.used_up = false;
 }
 
 void TaskTuner::hold_finals(Runner& runner, const Allowance& allowance) try {
-  if (!std::exchange(standing_.undecided, false)) return;
+  if (!standing_.undecided) return;
+  standing_.undecided = false;
   for (const Measurement& row : qtune::hold_finals(ledger_, runner, allowance)) {
     learn(row);
     on_row_(row);

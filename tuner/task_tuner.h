@@ -22,9 +22,9 @@ class TaskTuner {
   const Ledger& ledger() const { return ledger_; }
   const Standing& standing() const { return standing_; }
 
-  /// Each template's default comes first, then the stale winners, then what failed in an earlier run for a cause that
-  /// may have passed, then what the strategies choose. They start again with new priors whenever `trials_elsewhere`,
-  /// this run's of other tasks, has doubled.
+  /// Each template's default comes first, then the stale winners, then earlier runs' transient failures, then what
+  /// the strategies choose. `trials_elsewhere` counts this run's trials of other tasks. Whenever it has doubled, the
+  /// strategies start again with new priors.
   std::vector<Schedule> propose(int count, int trials_elsewhere);
 
   /// Measures the front of `queue`, which was proposed here, unless the deadline comes first.
@@ -33,7 +33,7 @@ class TaskTuner {
   /// Takes back what was proposed and has not been measured.
   void withdraw();
 
-  /// If the task is undecided. If the runner throws, it stays so.
+  /// Does nothing unless the task is undecided. If the runner throws, the task stays undecided.
   void hold_finals(Runner& runner, const Allowance& allowance);
 
  private:
@@ -46,7 +46,7 @@ class TaskTuner {
   std::function<void(const Measurement&)> on_row_;
 
   Standing standing_;
-  std::vector<Schedule> openers_;  // not yet measured
+  std::vector<Schedule> openers_;  // to be measured before any strategy is asked
   DriftCorrection correction_;
   std::vector<Observation> trials_;
   bool default_runs_ = false;

@@ -30,7 +30,7 @@ std::optional<Relative> relative_of(const History::Searched& names, const Worklo
   if (theirs.layout != workload.layout || where.target != device.target) return std::nullopt;
   return Relative{theirs, where, distance_between(workload, theirs) + distance_between(device, where)};
 } catch (const std::invalid_argument&) {
-  return std::nullopt;  // a later version's
+  return std::nullopt;  // a later version wrote these names
 }
 
 std::vector<Measurement> stale_rows(const Ledger& ledger) {
@@ -40,7 +40,7 @@ std::vector<Measurement> stale_rows(const Ledger& ledger) {
 }
 
 void add_priors(std::vector<Measurement> rows, Priors& priors) {
-  std::erase_if(rows, [](const Measurement& row) { return may_pass(row.outcome); });
+  std::erase_if(rows, [](const Measurement& row) { return may_be_transient(row.outcome); });
   // A config that was tried under several versions of its template counts with the last.
   std::map<std::string, std::map<Config, std::optional<double>>> times;
   for (const auto& [schedule, time_us] : observations_of(rows))

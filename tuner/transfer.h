@@ -10,7 +10,7 @@
 
 namespace qtune {
 
-/// By the name of a template, the nearest first.
+/// For each template's name, its priors, the nearest first.
 using Priors = std::map<std::string, std::vector<std::vector<Sample>>>;
 
 /// The trials of the nearest other shapes and devices, and the task's own stale ones.

@@ -12,13 +12,13 @@
 namespace qtune {
 
 struct TuneOptions {
-  std::string source;  // for the record
+  std::string source;  // stored in the history, as are the label and the arguments
   Limits limits;       // with both, the first that is reached ends a task's search
   Seconds start{0};    // from when the time counts, on the runner's clock
   std::string strategy;
   std::uint32_t seed = 0;
-  std::string label;                   // for the record
-  std::vector<std::string> arguments;  // too
+  std::string label;
+  std::vector<std::string> arguments;
 };
 
 struct Progress {
@@ -29,7 +29,7 @@ struct Progress {
   Seconds time_left;
 };
 
-/// Any of them may be left out.
+/// Any callback may be left out.
 struct Listener {
   std::function<void()> on_start = [] {};  // the history has taken its first row
   std::function<void(const Progress&)> on_progress = [](const auto&) {};

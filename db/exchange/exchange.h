@@ -1,4 +1,4 @@
-// Moving measurements between histories. What adds to one adds all or nothing, and nothing twice.
+// Moving measurements between histories. A merge or an import adds all of its rows or none, and no row twice.
 #pragma once
 
 #include <cstdint>
@@ -11,14 +11,14 @@
 
 namespace qtune {
 
-/// Of measurements and peers' times.
+/// What a merge or an import did. The counts cover measurements and peers' times.
 struct Intake {
   std::int64_t added = 0;
   std::int64_t known = 0;        // the history had them already
   std::vector<Skipped> skipped;  // records of an AutoTVM log that have no time for the device
 };
 
-/// Here and in an export, the source is one that History::read_as_current opened.
+/// The sources of a merge, like the history of an export, must be opened with History::read_as_current.
 Intake merge(History& into, const std::vector<History>& sources);
 
 /// Sorted JSON lines. With `only_best`, the measurements are just those that decide each task's best.

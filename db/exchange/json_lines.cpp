@@ -30,13 +30,13 @@ std::string dump(const Json& json) {
   return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 
-/// What is no JSON, or is nested too deeply, gives neither an object nor an array.
+/// For text that is not JSON, or is nested too deeply, the result is neither an object nor an array.
 Json parse(std::string_view text) {
   if (nests_deeper(text, kMaxDepth)) return {};
   return Json::parse(text, nullptr, /*allow_exceptions=*/false);
 }
 
-/// A column of JSON is written as such where that gives its very text back.
+/// A column that holds JSON is embedded as JSON if importing it gives the same text back, and else as a string.
 std::string to_json(const Column& column, const sqlite::Value& value) {
   const auto* const text = std::get_if<std::string>(&value);
   if (text != nullptr && column.type == ColumnType::json) {
@@ -55,7 +55,8 @@ sqlite::Value to_value(const Column& column, const Json& json) {
   throw std::invalid_argument(text::format("its '{}' has the wrong type; mend it", column.name));
 }
 
-/// For each compiler that made any: the winner's final, or the winner and the default; and their schedules' failures.
+/// Adds the rows that decide a task's best under each compiler that measured it: the winner's whole final or, with no
+/// final, the winner's and the default's trials. The failures of those rows' schedules are added too.
 void add_deciding_rows(const History& history, const Workload& workload, const Device& device,
                        std::set<std::string, std::less<>>& uids) {
   const std::vector<Measurement> rows = history.measurements(workload, device);
@@ -68,7 +69,8 @@ void add_deciding_rows(const History& history, const Workload& workload, const D
     const Measurement& winner = best->measurement;
     for (const Measurement& row : rows) {
       const bool is_baseline = row.is_default && row.in_search() && row.outcome.time_us == best->default_us;
-      if (winner.in_final() ? row.final_uid != winner.final_uid : row.uid != winner.uid && !is_baseline) continue;
+      const bool decides = winner.in_final() ? row.final_uid == winner.final_uid : row.uid == winner.uid || is_baseline;
+      if (!decides) continue;
       uids.insert(row.uid);
       schedules.insert(row.schedule);
     }
@@ -124,11 +126,11 @@ class Importer {
     for (const Column& column : table->columns) {
       const auto field = object.find(column.name);
       row.push_back(field == object.end() ? nullptr : to_value(column, *field));
-      fields += field == object.end() ? 0 : 1;
+      if (field != object.end()) ++fields;
     }
     if (fields != object.size())
       throw std::invalid_argument("it has a field that this build would lose; upgrade qtune");
-    inserters_[table - exchange::tables().begin()](row);
+    inserters_[table - exchange::tables().begin()].insert(row);
   }
 
   Intake intake;

@@ -6,11 +6,11 @@ Intake merge(History& into, const std::vector<History>& sources) {
   Intake intake;
   std::vector<sqlite::Value> values;
   const auto copy = [&](const History& source, const exchange::Table& table) {
-    const exchange::Inserter insert(table, into.connection(), intake);
+    const exchange::Inserter inserter(table, into.connection(), intake);
     source.connection().run(table.select(), {}, [&](const sqlite::Row& row) {
       values.clear();
       for (int column = 0; column < row.columns(); ++column) values.push_back(row.value(column));
-      insert(values);
+      inserter.insert(values);
     });
   };
   exchange::in_bulk(into, [&] {

@@ -9,7 +9,8 @@
 namespace qtune::exchange {
 namespace {
 
-/// The column `device` stands for `device_id`, and holds the `name` of that row of `devices`. So for the others.
+/// For a column that refers to another table, the column that identifies a row there; otherwise empty. So `device`
+/// stands for `device_id`, and holds the `name` of that row of `devices`.
 std::string_view identity_of(const Column& column) {
   if (column.name == "device") return "name";
   if (column.name == "task") return "key";
@@ -81,9 +82,14 @@ Inserter::Inserter(const Table& table, const sqlite::Connection& into, Intake& i
   sql_ = text::format("INSERT INTO {} ({}) VALUES ({}) ON CONFLICT DO NOTHING", table.name, names, values);
 }
 
-void Inserter::operator()(const std::vector<sqlite::Value>& row) const {
+void Inserter::insert(const std::vector<sqlite::Value>& row) const {
   into_.run(sql_, row);
-  if (table_.holds_times) ++(into_.changes() > 0 ? intake_.added : intake_.known);
+  if (!table_.holds_times) return;
+  if (into_.changes() > 0) {
+    ++intake_.added;
+  } else {
+    ++intake_.known;
+  }
 }
 
 void in_bulk(const History& into, const std::function<void()>& body) {

@@ -1,4 +1,5 @@
-// The history's tables as they travel: a row names what it belongs to, and has none of one file's ids.
+// The history's tables in the form in which they travel between files. Integer ids mean nothing in another file, so a
+// row refers to its device, task and run by name, key and uid.
 #pragma once
 
 #include <span>
@@ -19,26 +20,26 @@ struct Column {
 
 struct Table {
   std::string_view name;
-  std::string_view order;  // total, and the same in every file
+  std::string_view order;  // for ORDER BY: a total order that is the same in every file
   std::vector<Column> columns;
-  bool holds_times = false;
+  bool holds_times = false;  // its rows are counted in an Intake
 
-  /// Without an ORDER BY.
+  /// The SELECT of all rows, without an ORDER BY.
   std::string select() const;
 };
 
-/// Each comes after those that it refers to.
+/// A table comes after the tables that it refers to.
 std::span<const Table> tables();
 
 /// Throws std::invalid_argument for a history with tables that this build would leave behind.
 void require_known_schema(const History& history);
 
-/// Adds rows of one table, within a transaction, passing over those that are there.
+/// Adds rows of one table, within a transaction, and skips rows that the table already has.
 class Inserter {
  public:
   Inserter(const Table& table, const sqlite::Connection& into, Intake& intake);
 
-  void operator()(const std::vector<sqlite::Value>& row) const;
+  void insert(const std::vector<sqlite::Value>& row) const;
 
  private:
   const Table& table_;
@@ -47,7 +48,7 @@ class Inserter {
   std::string sql_;
 };
 
-/// One transaction, with room for its pages in memory.
+/// Runs `body` in one transaction, with a page cache large enough for a big import.
 void in_bulk(const History& into, const std::function<void()>& body);
 
 }  // namespace qtune::exchange

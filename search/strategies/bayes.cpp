@@ -1,5 +1,5 @@
 // Bayesian optimization: each choice has the greatest expected improvement under a Gaussian process. One model is
-// easily content with the first good region, so a search that has stalled takes turns with other views.
+// easily content with the first good region, so a search that has stalled cycles through the moves below.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -42,7 +42,7 @@ class Bayes final : public SurrogateSearch {
  private:
   struct Challenge {
     std::size_t knob;
-    std::size_t followers;  // how many of the fastest trials share its value
+    std::size_t followers;  // how many of the fastest trials share the leader's value of that knob
   };
 
   std::optional<int> choose() override {
@@ -65,7 +65,8 @@ class Bayes final : public SurrogateSearch {
     return best_by([&](const std::vector<int>& ids) {
       std::vector<float> scores;
       for (const auto [mean, deviation] : model(encoding().points(ids))) {
-        const bool barred = challenge && agree(ids[scores.size()], ranked.front().id, challenge->knob);
+        const int id = ids[scores.size()];
+        const bool barred = challenge && agree(id, ranked.front().id, challenge->knob);
         const double boldness = move == Move::bold ? 2 : 1;
         scores.push_back(barred ? -HUGE_VALF : log_expected_improvement(mean - to_beat, boldness * deviation));
       }
@@ -73,24 +74,28 @@ class Bayes final : public SurrogateSearch {
     });
   }
 
-  /// Random configs. Where a batch wants more, and one result is known (a template's default, say), its neighbours.
+  /// The choices before there is a model. The first few are random. If a batch wants more and some result is known,
+  /// such
+  /// as a template's default, they are neighbours of the fastest config.
   std::optional<int> open() {
     const std::vector<int> leader = leaders(1);
     if (turn() < kOpening || leader.empty()) return std::nullopt;
     std::vector<int> ids = pool().neighbours(leader.front());
     std::erase_if(ids, [&](int id) { return is_taken(id); });
-    return ids.empty() ? std::nullopt : std::optional(ids[engine()() % ids.size()]);
+    return ids.empty() ? std::nullopt : std::optional(ids[random_below(ids.size())]);
   }
 
   const GaussianProcess& learned(const Examples& examples) {
     constexpr std::size_t kMostSteps = 8;
     if (!process_) process_.emplace(encoding().axes());
-    const std::size_t news = trials().size() - std::exchange(learned_trials_, trials().size());
+    const std::size_t news = trials().size() - learned_trials_;
+    learned_trials_ = trials().size();
     process_->learn(examples, static_cast<int>(std::min(2 * news, kMostSteps)));
     return *process_;
   }
 
-  /// The more leaders share a knob's value, the less the others have been tried at their best.
+  /// Picks a knob at random, weighted by how many of the fastest trials agree on its value. The more of them agree, the
+  /// less the knob's other values have been tried in good configs.
   std::optional<Challenge> pick_challenge(const std::vector<Trial>& ranked) {
     std::optional<Challenge> picked;
     std::size_t total = 0;
@@ -99,7 +104,7 @@ class Bayes final : public SurrogateSearch {
       std::size_t followers = 1;
       while (followers < ranked.size() && agree(ranked[followers].id, ranked.front().id, knob)) ++followers;
       total += followers;
-      if (engine()() % total < followers) picked = {knob, followers};
+      if (random_below(total) < followers) picked = {knob, followers};  // reservoir sampling
     }
     return picked;
   }

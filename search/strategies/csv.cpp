@@ -23,6 +23,7 @@ std::string_view take_until(std::string_view& text, std::string_view stops) {
 std::string take_cell(std::string_view& text, int& line) {
   while (consume(text, " ")) continue;
   std::string cell;
+  // A doubled quote reads as two quoted runs in a row, with one quote between them.
   for (bool first = true; consume(text, "\""); first = false) {
     cell.append(first ? "" : "\"").append(take_until(text, "\""));
     if (!consume(text, "\"")) throw std::invalid_argument(text::format("line {} opens a quote; close it", line));

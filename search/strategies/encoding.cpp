@@ -12,12 +12,17 @@ namespace {
 
 constexpr std::size_t kMostPriors = 16;
 constexpr int kPriorTrees = 8;
-// All priors share these, so that many cost little more than one.
+// The priors divide these counts among themselves, so that many priors cost little more than one.
 constexpr std::size_t kPriorExamples = 2048;
 constexpr std::size_t kLeastPriorExamples = 256;
 constexpr std::size_t kFavourites = 64;
 
 bool is_aligned(int value) { return value <= 0 || std::has_single_bit(static_cast<unsigned>(value)); }
+
+AxisKind kind_of(const Knob& knob) {
+  if (knob.values.size() > 2) return AxisKind::ordered;
+  return knob.values.size() == 2 ? AxisKind::binary : AxisKind::fixed;
+}
 
 bool has_alignment(const Knob& knob) {
   return knob.values.size() > 3 && std::ranges::any_of(knob.values, is_aligned) &&
@@ -32,7 +37,8 @@ float quantile(const std::vector<Number>& ascending, Number value) {
          static_cast<float>(2 * ascending.size());
 }
 
-/// From 0 to 1 over the knob's values: by ratio if they can be sizes, or else by rank. A prior's may lie outside.
+/// Where a value lies among the knob's values, from 0 to 1: on a logarithmic scale if all are positive, and else by
+/// rank. A prior's value may lie outside that range.
 float position(const Knob& knob, int value) {
   const auto count = static_cast<float>(knob.values.size());
   const double low = knob.values.front();
@@ -52,8 +58,7 @@ Encoding::Encoding(Pool& pool, const std::vector<int>& sample, Hints hints, std:
     : pool_(pool), features_(std::move(hints.features)) {
   for (std::size_t index = 0; index < pool.space().knobs().size(); ++index) {
     const Knob& knob = pool.space().knobs()[index];
-    const std::size_t count = knob.values.size();
-    add_column(index, count > 2 ? AxisKind::ordered : count == 2 ? AxisKind::binary : AxisKind::fixed);
+    add_column(index, kind_of(knob));
     if (has_alignment(knob)) add_column(index, AxisKind::alignment);
   }
   if (features_) add_features(sample);

@@ -21,7 +21,7 @@ class Encoding {
   /// The priors' fastest configs, as far as they are valid here.
   const std::vector<int>& favourites() const { return favourites_; }
 
-  /// They last as long as this object.
+  /// The points stay valid for as long as this object lives.
   std::vector<Point> points(const std::vector<int>& ids);
 
  private:

@@ -15,7 +15,8 @@ struct TreeNode {
 
 using Tree = std::vector<TreeNode>;
 
-/// Compares the members in all columns at once, a point at a time, since that is how they lie in memory.
+/// Draws one random cut in each column, and gives the cut that most reduces the variance, or a leaf if none does. The
+/// loops go over points and then columns, since that is how the examples lie in memory.
 TreeNode best_split(const Examples& examples, std::span<const int> members, std::mt19937_64& engine) {
   const std::size_t columns = examples.points.front().size();
   struct Cut {
@@ -33,7 +34,10 @@ TreeNode best_split(const Examples& examples, std::span<const int> members, std:
   }
   const auto count = static_cast<float>(members.size());
   TreeNode best{.value = total / count};
-  for (Cut& cut : cuts) cut.at = cut.low + (cut.high - cut.low) * static_cast<float>(engine() >> 40) * 0x1p-24F;
+  for (Cut& cut : cuts) {
+    const float uniform = static_cast<float>(engine() >> 40) * 0x1p-24F;  // 24 random bits, in [0, 1)
+    cut.at = cut.low + (cut.high - cut.low) * uniform;
+  }
   for (const int member : members) {
     const float excess = examples.values[member] - best.value;
     for (std::size_t i = 0; Cut& cut : cuts) {

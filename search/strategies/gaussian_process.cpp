@@ -13,7 +13,7 @@ using Matrix = Eigen::MatrixXf;
 using Array = Eigen::ArrayXXf;
 using Vector = Eigen::VectorXf;
 
-constexpr float kAmplitude = 0.12F;  // these three are variances
+constexpr float kAmplitude = 0.12F;  // a variance, like the two noises
 constexpr float kNoise = 0.003F;
 constexpr float kLeastNoise = 1e-4F;  // keeps the factorization stable in single precision
 constexpr float kOffsetDeviation = 0.5F;
@@ -119,7 +119,7 @@ struct Covariance {
   Eigen::Index columns, priors;
 };
 
-/// What the mean leaves to be explained, as a constant and the rest.
+/// The examples' values less the prior mean, split into their average and the deviations from it.
 std::pair<float, Vector> residuals(const Covariance& kernel, const Examples& examples) {
   const Vector all =
       Vector::Map(examples.values.data(), std::ssize(examples.values)) - kernel.mean(kernel.rows_of(examples.points));
@@ -127,7 +127,7 @@ std::pair<float, Vector> residuals(const Covariance& kernel, const Examples& exa
   return {centre, all.array() - centre};
 }
 
-/// Of the log marginal likelihood, by the logarithm of each parameter.
+/// The gradient of the log marginal likelihood with respect to the logarithm of each parameter.
 std::vector<float> gradient(const Covariance& kernel, const Examples& examples) {
   const Matrix rows = kernel.rows_of(examples.points);
   const Array r = kernel.distances(rows, rows);

@@ -13,7 +13,8 @@ class GaussianProcess {
   /// The priors' axes must come last.
   explicit GaussianProcess(std::vector<AxisKind> axes);
 
-  /// Some steps towards the most probable weights, from where the last call left them. There must be an example.
+  /// Takes gradient steps towards the most probable weights, from where the last call left them. There must be an
+  /// example.
   void learn(const Examples& examples, int steps);
 
   /// A pending point is taken to turn out as predicted, which leaves less to find out near it.
@@ -21,8 +22,8 @@ class GaussianProcess {
 
  private:
   std::vector<AxisKind> axes_;
-  std::vector<float> log_factors_;   // by which each parameter has left its starting value
-  std::vector<float> mean_squares_;  // of each one's recent gradients
+  std::vector<float> log_factors_;   // the logarithm of each parameter over its starting value
+  std::vector<float> mean_squares_;  // of each parameter's recent gradients
 };
 
 }  // namespace qtune

@@ -21,7 +21,7 @@ class Genetic final : public Learner {
       Pool::Ranks child = parent(population);
       const Pool::Ranks& other = parent(population);
       for (std::size_t knob = 0; knob < child.size(); ++knob) {
-        if (engine()() % 2 == 0) child[knob] = other[knob];
+        if (random_below(2) == 0) child[knob] = other[knob];
       }
       for (int i = 0; i <= attempt / kAttemptsPerMutation; ++i) pool().mutate(child, engine());
       if (const auto id = pool().find(child); id && !is_taken(*id)) return id;
@@ -29,10 +29,10 @@ class Genetic final : public Learner {
     return std::nullopt;
   }
 
-  /// The faster of two.
+  /// Tournament selection: the faster of two random members.
   const Pool::Ranks& parent(const std::vector<int>& population) {
-    const std::size_t first = engine()() % population.size();
-    return pool().ranks(population[std::min(first, engine()() % population.size())]);
+    const std::size_t first = random_below(population.size());
+    return pool().ranks(population[std::min(first, random_below(population.size()))]);
   }
 };
 

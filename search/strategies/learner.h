@@ -7,7 +7,7 @@
 
 namespace qtune {
 
-/// A strategy that learns from results. It only chooses one config at a time; this class keeps the books.
+/// A strategy that learns from results. A subclass chooses one config at a time, and this class tracks the results.
 class Learner : public Strategy {
  public:
   Learner(Space space, std::uint64_t seed) : pool_(std::move(space)), engine_(seed) {}
@@ -16,7 +16,7 @@ class Learner : public Strategy {
   void observe(const Config& config, std::optional<double> time_us) final;
 
  protected:
-  /// Whether it has been proposed or observed.
+  /// Whether the config has been proposed or observed.
   bool is_taken(int id) const { return taken_.contains(id); }
 
   /// In order of arrival.
@@ -33,6 +33,7 @@ class Learner : public Strategy {
 
   Pool& pool() { return pool_; }
   std::mt19937_64& engine() { return engine_; }
+  std::uint64_t random_below(std::uint64_t bound) { return engine_() % bound; }
 
  private:
   /// One of the pool's configs that is not taken, or nothing for a random one.

@@ -21,7 +21,8 @@ std::optional<int> Pool::find(const Ranks& ranks) {
   for (std::size_t i = 0; const Knob& knob : space_.knobs()) scratch_[knob.name] = knob.values[ranks[i++]];
   if (space_.why_invalid(scratch_)) return std::nullopt;
   entries_.push_back({ranks});
-  return ids_[ranks] = size() - 1;
+  ids_[ranks] = size() - 1;
+  return size() - 1;
 }
 
 std::optional<int> Pool::find_nearest(const Config& config) {

@@ -12,7 +12,7 @@ namespace qtune {
 class Pool {
  public:
   /// For each knob, the index of its value.
-  using Ranks = std::u32string;
+  using Ranks = std::u32string;  // a string, because the standard library hashes those
 
   explicit Pool(Space space) : space_(std::move(space)) {}
 
@@ -21,13 +21,14 @@ class Pool {
   const Ranks& ranks(int id) const { return entries_[id].ranks; }
   Config config(int id) const { return config_of(ranks(id)); }
 
-  /// Nothing for an invalid one.
+  /// The config's number, which is assigned on first sight. Nothing if the config is invalid.
   std::optional<int> find(const Ranks& ranks);
 
   /// Takes each knob's nearest value, so the config may be another space's.
   std::optional<int> find_nearest(const Config& config);
 
-  /// Those that differ in one knob. If there are very many: the adjacent values, and others at a stride.
+  /// The valid configs that differ in one knob. If there are very many, only adjacent values and values at a stride
+  /// count.
   const std::vector<int>& neighbours(int id);
 
   /// Gives one knob another value, most often an adjacent one.
@@ -44,7 +45,7 @@ class Pool {
   Space space_;
   std::deque<Entry> entries_;
   std::unordered_map<Ranks, int> ids_;
-  Config scratch_;  // building one for each question would cost more than the rule does
+  Config scratch_;  // reused by `find`: building a Config costs more than checking it
 };
 
 }  // namespace qtune

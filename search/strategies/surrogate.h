@@ -1,4 +1,4 @@
-// What the models of a space have in common.
+// Surrogate models, which predict how good a config is from the configs measured so far.
 #pragma once
 
 #include <functional>

@@ -37,7 +37,7 @@ void SurrogateSearch::grow_sample() {
   const Space& space = pool().space();
   const std::size_t wanted = space.combinations() == 0 ? 0 : std::min(sample_.size() + kSampleGrowth, kMostSampled);
   for (int attempt = 0; attempt < kSampleAttempts && sample_.size() < wanted; ++attempt) {
-    const std::optional<Config> config = space.at(engine()() % space.combinations());
+    const std::optional<Config> config = space.at(random_below(space.combinations()));
     if (config) sample_.push_back(pool().find_nearest(*config).value());
   }
 }
@@ -63,7 +63,9 @@ std::optional<int> SurrogateSearch::best_by(const Scorer& scorer) {
   const auto rate = [&](std::vector<int> ids) {
     std::erase_if(ids, [&](int id) { return is_taken(id) || !seen.insert(id).second; });
     if (ids.empty()) return;
-    for (std::size_t i = 0; const float score : scorer(ids)) rated.emplace_back(std::fmax(score, -HUGE_VALF), ids[i++]);
+    const std::vector<float> scores = scorer(ids);
+    // fmax turns a NaN into the lowest score.
+    for (std::size_t i = 0; i < ids.size(); ++i) rated.emplace_back(std::fmax(scores[i], -HUGE_VALF), ids[i]);
     std::ranges::sort(rated, std::greater());
   };
 
@@ -71,7 +73,7 @@ std::optional<int> SurrogateSearch::best_by(const Scorer& scorer) {
   append(starts, encoding().favourites());
   append(starts, runners_up_);
   grow_sample();
-  for (int i = 0; i < kRandomStarts && !sample_.empty(); ++i) starts.push_back(sample_[engine()() % sample_.size()]);
+  for (int i = 0; i < kRandomStarts && !sample_.empty(); ++i) starts.push_back(sample_[random_below(sample_.size())]);
   rate(starts);
 
   std::unordered_set<int> climbed;

@@ -16,13 +16,13 @@ class SurrogateSearch : public Learner {
   /// Rates configs; higher is better.
   using Scorer = std::function<std::vector<float>(const std::vector<int>& ids)>;
 
-  /// The best config that is not taken, of those met on a climb from the leaders, the priors' favourites, the last
-  /// climb's runners-up and some random ones.
+  /// Hill-climbs on the scores, and gives the best config met that is not taken. The climb starts from the leaders, the
+  /// priors' favourites, the last climb's runners-up and some random configs.
   std::optional<int> best_by(const Scorer& scorer);
 
   Examples examples_of(const std::vector<Trial>& trials);
 
-  /// Made at first use, since many strategies are never asked.
+  /// Made at first use, since many templates' strategies are never asked to choose.
   Encoding& encoding();
 
  private:

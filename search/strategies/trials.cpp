@@ -37,9 +37,11 @@ std::size_t trials_without_gain(const std::vector<Trial>& trials) {
   std::size_t count = 0;
   double record = HUGE_VAL;
   for (const Trial& trial : trials) {
-    const bool gain = trial.time < 0.99 * record;
-    record = gain ? trial.time : record;
-    count = gain ? 0 : count + 1;
+    ++count;
+    if (trial.time < 0.99 * record) {
+      record = trial.time;
+      count = 0;
+    }
   }
   return count;
 }

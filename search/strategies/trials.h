@@ -14,7 +14,8 @@ struct Trial {
   double time;  // infinite for a failure
 };
 
-/// At most `count` trials, fastest first. If there are more: the fastest for half, and the others evenly spaced.
+/// At most `count` trials, fastest first. If there are more, half are the fastest and half are spread evenly over the
+/// rest.
 std::vector<Trial> digest(std::vector<Trial> trials, std::size_t count);
 
 /// What a model learns in place of times, whose slow tail would swamp it: the log-odds of beating another trial,

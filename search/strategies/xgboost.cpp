@@ -22,9 +22,9 @@ class Xgboost final : public SurrogateSearch {
       trained_trials_ = trials().size();
     }
     if (!model_) return next_favourite();
-    // The trees know no doubt, so only random choices lead them out of a region that they have settled in.
+    // The trees give no uncertainty, so only random choices lead the search out of a region that it has settled in.
     const int choices_per_random_one = trials_without_gain(trials()) < kPatience ? 20 : 3;
-    if (engine()() % choices_per_random_one == 0) return std::nullopt;
+    if (random_below(choices_per_random_one) == 0) return std::nullopt;
     return best_by([&](const std::vector<int>& ids) {
       std::vector<float> scores(ids.size());
       std::ranges::transform(model_(encoding().points(ids)), scores.begin(), &Estimate::mean);
@@ -32,7 +32,7 @@ class Xgboost final : public SurrogateSearch {
     });
   }
 
-  /// Every other choice, so that the first training also sees whether the priors are right about the rest.
+  /// Before the first training, the priors' favourites alternate with random configs, which test the priors elsewhere.
   std::optional<int> next_favourite() {
     const std::vector<int>& ids = encoding().favourites();
     const auto next = std::ranges::find_if(ids, [&](int id) { return !is_taken(id); });

@@ -39,7 +39,7 @@ void add_members(std::vector<Process>& members, const std::string& mark) {
 }  // namespace
 
 ProcessTree::ProcessTree() {
-  // The name is what differs, so that the workers of a worker carry both marks.
+  // Each tree has its own variable, and not its own value, so that a worker's worker carries both marks.
   std::random_device random;
   mark_ = text::format("QTUNE_TREE_{:08X}{:08X}", random(), random());
 }

@@ -19,8 +19,8 @@ class ProcessTree {
   /// To be added to the child's environment.
   std::map<std::string, std::string> mark() const { return {{mark_, "1"}}; }
 
-  /// Sends each member SIGTERM, on which srun gives back its place, and SIGKILL once `grace` is over. The child must
-  /// not have been waited for: until then its id is no other process's.
+  /// Sends each member SIGTERM, on which srun releases its allocation, and SIGKILL once `grace` is over. The child must
+  /// not have been reaped yet, or its id might belong to another process.
   void end(int child, Seconds grace) const;
 
  private:

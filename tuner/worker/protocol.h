@@ -37,13 +37,13 @@ struct Prepare {
   std::vector<Candidate> soon;
 };
 
-/// Measures what was last prepared, side by side. Answered by Outcomes, one for each.
+/// Measures the schedules last prepared, side by side. Answered by Outcomes, with one for each schedule.
 struct Measure {
   TimingRole role = TimingRole::trial;
   Effort effort;
 };
 
-/// These two are the calls of a Runner. Each is answered by a Report.
+/// RunTrial and RunFinal are the calls of a Runner. Each is answered by a Report.
 struct RunTrial {
   Candidate candidate;
   TimingRole role;

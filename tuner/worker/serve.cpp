@@ -66,7 +66,10 @@ class Server {
   }
 
   Reply answer(const protocol::Prepare& prepare) {
-    return outcomes_of([&] { return opened(workbench_).prepare(prepare), std::vector<Outcome>(); });
+    return outcomes_of([&] {
+      opened(workbench_).prepare(prepare);
+      return std::vector<Outcome>();
+    });
   }
 
   Reply answer(const protocol::Measure& measure) {
@@ -127,7 +130,7 @@ int detach_from_parent() {
   // Whatever a driver or a kernel prints must not reach the protocol.
   const int replies = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
   dup2(STDERR_FILENO, STDOUT_FILENO);
-  // Unlike a death signal, this works through ssh or srun too.
+  // Exit as soon as the replies have no reader. Unlike a parent-death signal, this works through ssh or srun too.
   std::thread([replies] {
     pollfd reader_gone{.fd = replies, .events = 0};
     while (poll(&reader_gone, 1, -1) < 1) {

@@ -57,9 +57,12 @@ void Workbench::prepare(const protocol::Prepare& request) {
     exam_ = shelf_.get(request.workload, request.seed);
     for (const Compilation& each : compilations_ | std::views::take(prepared_)) each.binary.wait();
   };
-  if (device_.target != Target::cpu) return get_ready();
+  if (device_.target != Target::cpu) {
+    get_ready();
+    return;
+  }
 
-  // A compiler would take cores from a timing, ours or another tuner's.
+  // On a CPU, compiling takes a turn and ends within it: a compiler would take cores from a timing, ours or another's.
   const DeviceTurn turn = take_turn();
   get_ready();
   queue_.drain();

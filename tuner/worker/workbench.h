@@ -11,7 +11,8 @@
 
 namespace qtune {
 
-/// The state behind an open worker. A candidate's failure is CompileError, LaunchError or std::bad_alloc.
+/// Compiles and measures candidates in this process. A candidate's failure is CompileError, LaunchError or
+/// std::bad_alloc.
 class Workbench {
  public:
   /// `while_waiting` is called again and again while another tuner has the device.
@@ -30,7 +31,7 @@ class Workbench {
     std::shared_future<Binary> binary;
   };
 
-  /// Afterwards the compilations are these and no others, in this order.
+  /// Makes `compilations_` match `candidates`, in order. A compilation that has already begun is kept.
   void start_compiling(const std::vector<Candidate>& candidates);
 
   DeviceTurn take_turn() const;
@@ -44,9 +45,9 @@ class Workbench {
   CompileQueue queue_{*toolchain_.compiler};
   ExamShelf shelf_;
   std::shared_ptr<const Exam> exam_;
-  std::optional<Pacer> pacer_;  // of that exam
+  std::optional<Pacer> pacer_;  // for the exam's workload
   std::list<Compilation> compilations_;
-  std::size_t prepared_ = 0;  // the first of them
+  std::size_t prepared_ = 0;  // how many compilations, from the first, the next `measure` takes
 };
 
 }  // namespace qtune

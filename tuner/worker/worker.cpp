@@ -28,7 +28,7 @@ const std::vector<Outcome>* outcomes_in(const std::optional<Reply>& reply) {
   return reply && std::holds_alternative<Outcomes>(*reply) ? &std::get<Outcomes>(*reply).each : nullptr;
 }
 
-/// Other failures that may be the environment's wait for the next run.
+/// Other failures that may be transient are tried again only by the next run.
 bool is_repeated_at_once(Status status) { return status == Status::timeout || status == Status::no_memory; }
 
 bool is_wrong(const Outcome& outcome) { return outcome.status == Status::wrong; }
@@ -40,7 +40,8 @@ std::vector<std::string> own_worker_command() { return {std::filesystem::read_sy
 Worker::Worker(WorkerOptions options) : options_(std::move(options)), station_(start()) {}
 
 Station Worker::start() {
-  process_.emplace(options_.command, options_.registry).send(protocol::Open{options_.choice});
+  process_.emplace(options_.command, options_.registry);
+  process_->send(protocol::Open{options_.choice});
   const Reply reply = throw_if_error(*process_->receive(kTimeToOpen, [] { return false; }));
   if (const auto* failure = std::get_if<Failure>(&reply)) {
     throw std::runtime_error("the worker could not open its device (" + failure->outcome.message +
@@ -103,7 +104,8 @@ std::optional<Outcome> Worker::run_trial(const Trial& trial) {
     outcome = outcomes != nullptr ? outcomes->at(0) : std::get<Failure>(*reply).outcome;
     if (!prepared && outcome->status == Status::crash) outcome->message.insert(0, "while compiling, ");
 
-    // A compiler that crashed or hung may have been at a later candidate. Going through them one by one tells.
+    // A compiler that crashed or hung may have been working ahead on a later candidate. So the next trials compile
+    // one by one, and the right candidate is blamed.
     const bool in_doubt = !prepared && !work.soon.empty();
     if (in_doubt) trials_without_lookahead_ = 1 + trial.soon.size();
     outcome->attempts = attempt;

@@ -96,8 +96,9 @@ bool WorkerProcess::read(reproc::stream stream, std::string& text) {
 bool WorkerProcess::relay_messages() {
   const auto [events, closed] = process_.poll(reproc::event::err, reproc::milliseconds(0));
   if (closed || (events & reproc::event::err) == 0 || !read(reproc::stream::err, unrelayed_)) return false;
-  for (std::size_t end = 0; (end = unrelayed_.find('\n')) != std::string::npos; unrelayed_.erase(0, end + 1)) {
+  for (std::size_t end = unrelayed_.find('\n'); end != std::string::npos; end = unrelayed_.find('\n')) {
     print_message(std::string_view(unrelayed_).substr(0, end));
+    unrelayed_.erase(0, end + 1);
   }
   if (unrelayed_.size() > kPipeBytes) print_message(std::exchange(unrelayed_, ""));
   return true;
@@ -115,14 +116,14 @@ std::optional<siginfo_t> WorkerProcess::await_end() {
   return std::nullopt;
 }
 
-// may_pass() in db/blame.cpp tells the environment's failures from a candidate's by these words.
+// may_be_transient() in db/blame.cpp tells the environment's failures from a candidate's by these words.
 protocol::Failure WorkerProcess::cause_of_death() {
   const std::optional<siginfo_t> end = await_end();
   if (!end) return {{.status = Status::timeout, .message = "the worker closed its stdout, and did not end"}};
   if (end->si_code == CLD_EXITED) {
     return {{.status = Status::crash, .message = text::format("the worker ended with status {}", end->si_status)}};
   }
-  // No candidate sends these. They come from the kernel when memory runs out, or from a person.
+  // No candidate raises SIGKILL or SIGTERM. They come from Linux when memory runs out, or from a person.
   const int signal = end->si_status;
   const bool from_outside = signal == SIGKILL || signal == SIGTERM;
   return {{.status = from_outside ? Status::no_memory : Status::crash,

@@ -19,7 +19,7 @@ class WorkerProcess {
   /// Throws std::runtime_error.
   WorkerProcess(const std::vector<std::string>& command, const Registry& registry);
 
-  /// Gives it a moment to finish its compilations. Unless it then exits cleanly, ends it and all that it started.
+  /// Gives the worker a moment to finish compiling. Unless it then exits cleanly, kills it and all that it started.
   ~WorkerProcess();
 
   WorkerProcess(const WorkerProcess&) = delete;
@@ -27,8 +27,9 @@ class WorkerProcess {
 
   void send(const protocol::Request& request);
 
-  /// A worker that dies, or is silent for `timeout`, gives a Failure. One that is still at work when `give_up`
-  /// says so gives nothing. After either it is good for nothing. Throws Interrupted.
+  /// Gives a Failure if the worker dies or is silent for `timeout`, and nothing if `give_up` says so first. In both
+  /// cases
+  /// the process cannot be used again. Throws Interrupted.
   std::optional<protocol::Reply> receive(Seconds timeout, const std::function<bool()>& give_up);
 
  private:
@@ -38,7 +39,7 @@ class WorkerProcess {
   /// Passes on the whole lines that its stderr has now. False if it had nothing.
   bool relay_messages();
 
-  /// How it ended, if it does so within a moment. It is left for the destructor to reap.
+  /// How the process ended, if it ends within a moment. The destructor reaps it.
   std::optional<siginfo_t> await_end();
 
   protocol::Failure cause_of_death();
