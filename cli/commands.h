@@ -10,11 +10,7 @@
 #include "quantize/options.h"
 #include "runtime/cpu/host_device.h"
 #include "search/strategies/replay.h"
-#include "tuner/commands/audit.h"
-#include "tuner/commands/build.h"
-#include "tuner/commands/extract.h"
-#include "tuner/commands/run.h"
-#include "tuner/commands/selftest.h"
+#include "tuner/commands/commands.h"
 
 namespace qtune::cli {
 

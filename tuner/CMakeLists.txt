@@ -13,7 +13,6 @@ add_library(qtune_tuner STATIC
 target_link_libraries(qtune_tuner PUBLIC qtune_measure reproc++ PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(qtune_tuner PUBLIC QTUNE_VERSION="${PROJECT_VERSION}")
 
-# The commands that join a source of tasks, a history and a device. Each is one call, and prints nothing.
 add_library(qtune_commands STATIC
   commands/audit.cpp commands/best.cpp commands/build.cpp commands/devices.cpp commands/extract.cpp commands/run.cpp
   commands/selftest.cpp)

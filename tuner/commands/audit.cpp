@@ -1,11 +1,9 @@
-#include "tuner/commands/audit.h"
-
 #include <algorithm>
 #include <map>
 
 #include "base/format.h"
-#include "db/commands.h"
 #include "tasks/key.h"
+#include "tuner/commands/commands.h"
 #include "tuner/finals.h"
 #include "tuner/worker/worker.h"
 

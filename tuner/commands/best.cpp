@@ -1,6 +1,4 @@
-#include "tuner/commands/best.h"
-
-#include "db/commands.h"
+#include "tuner/commands/commands.h"
 
 namespace qtune {
 

@@ -1,14 +1,12 @@
-#include "tuner/commands/build.h"
-
 #include <map>
 #include <set>
 
 #include "base/format.h"
-#include "db/commands.h"
 #include "deploy/emit/folder.h"
 #include "runtime/compile_cache.h"
 #include "runtime/hash.h"
 #include "tasks/key.h"
+#include "tuner/commands/commands.h"
 #include "tuner/measure/compile_queue.h"
 
 namespace qtune {

@@ -1,9 +1,8 @@
-#include "tuner/commands/extract.h"
-
 #include <stdexcept>
 
 #include "base/format.h"
 #include "base/staged_file.h"
+#include "tuner/commands/commands.h"
 
 namespace qtune {
 namespace {

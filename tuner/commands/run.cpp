@@ -1,11 +1,10 @@
-#include "tuner/commands/run.h"
-
 #include <algorithm>
 #include <utility>
 
 #include "base/format.h"
 #include "base/staged_file.h"
 #include "tasks/key.h"
+#include "tuner/commands/commands.h"
 #include "tuner/pool.h"
 #include "tuner/record.h"
 #include "tuner/retry.h"

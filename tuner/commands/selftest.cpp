@@ -1,7 +1,6 @@
-#include "tuner/commands/selftest.h"
-
 #include "base/format.h"
 #include "tasks/key.h"
+#include "tuner/commands/commands.h"
 
 namespace qtune {
 
