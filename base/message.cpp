@@ -4,7 +4,7 @@
 
 #include "base/format.h"
 
-namespace qtune::importer {
+namespace qtune {
 
 std::string one_line(std::string_view text) {
   std::string line(text);
@@ -20,4 +20,4 @@ std::string list_of(const std::vector<std::string>& names) {
   return names.size() > kShown ? text::format("{} and {} more", list, names.size() - kShown) : list;
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -9,7 +9,7 @@
 
 #include "base/format.h"
 
-namespace qtune::importer {
+namespace qtune {
 
 /// The text with a space for each control character, and none at its end.
 std::string one_line(std::string_view text);
@@ -23,4 +23,4 @@ template <class... Arguments>
   throw std::invalid_argument(one_line(text::format(format, arguments...)));
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -3,8 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "base/message.h"
-#include "formats/onnx/sample.h"
-#include "formats/onnx/save.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/progress.h"
@@ -78,7 +76,7 @@ void print_assumptions(const quantize::Demand& demand, const quantize::Check& ch
         judged.reading.tensor);
   }
   for (const auto& [guess, names] : by_guess)
-    print_line(text::format("{} taken for {}; --metric says otherwise", importer::list_of(names), guess));
+    print_line(text::format("{} taken for {}; --metric says otherwise", list_of(names), guess));
 }
 
 void print(const Quantize& command, const Result& result) {
@@ -107,7 +105,7 @@ void print(const Quantize& command, const Result& result) {
     if (error) print_line(text::format("  {}: {}, {:.3g} by itself", node, reason, *error));
     if (!error) by_reason[reason].push_back(node);
   }
-  for (const auto& [reason, nodes] : by_reason) print_line(text::format("  {}: {}", importer::list_of(nodes), reason));
+  for (const auto& [reason, nodes] : by_reason) print_line(text::format("  {}: {}", list_of(nodes), reason));
 }
 
 void advise(const Result& result) {
@@ -121,24 +119,13 @@ void advise(const Result& result) {
 }  // namespace
 
 int execute(const Quantize& command) {
-  importer::Model model = importer::load_model(command.model);
-  Paths in_use = importer::files_of(model);
-  if (command.options.data)
-    std::ranges::copy(importer::files_of_samples(*command.options.data), std::back_inserter(in_use));
-  importer::check_model_destination(model, command.output, in_use);
-
   ProgressLine line;
   const Result result =
-      quantize::quantize(model, command.options,
+      quantize::quantize(command.model, command.output, command.options,
                          {command.threads, [&](auto stage, auto done, auto total) { line.show(stage, done, total); }});
   line.clear();
-  const bool holds = !result.check || result.check->holds();
-  if (holds) {
-    importer::adopt(model, result.skeleton);
-    importer::save_model(model, model.skeleton, command.output, in_use);
-  }
   command.json ? print_json(to_json(result)) : print(command, result);
-  if (!holds) {
+  if (!result.is_written()) {
     tell("nothing is written: even one node in int8 is past --max-error; raise that, or check the samples");
     return kFailed;
   }

@@ -8,7 +8,7 @@
 
 #include "tasks/reference.h"
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 struct Facts {
@@ -55,6 +55,14 @@ std::int64_t elements_of(const Extents& shape) {
   return count;
 }
 
+bool is_small(const Extents& shape) {
+  constexpr std::int64_t kLargestMatrix = 256;
+  constexpr std::int64_t kLongestVector = 1 << 20;  // a scale for each word of a large vocabulary
+  const std::int64_t count = elements_of(shape);
+  const bool is_vector = std::ranges::count(shape, count) > 0;
+  return count <= (is_vector ? kLongestVector : kLargestMatrix);
+}
+
 std::string text_of(const Extents& shape) {
   std::string text;
   for (const std::int64_t extent : shape) text += (text.empty() ? "" : "x") + std::to_string(extent);
@@ -93,4 +101,4 @@ Difference difference_of(const Array& actual, const Array& expected) {
   return difference;
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -9,7 +9,7 @@
 
 #include "tasks/workload.h"
 
-namespace qtune::importer {
+namespace qtune {
 
 /// Numbered as in ONNX's TensorProto. Values that have no name here occur too.
 enum class Element : int {
@@ -45,6 +45,9 @@ using Extents = std::vector<std::int64_t>;
 /// Saturates at the largest std::int64_t. No extent may be negative.
 std::int64_t elements_of(const Extents& shape);
 
+/// Whether a constant of this shape might be a scale, a zero point, a bias or a shape, so that its values matter.
+bool is_small(const Extents& shape);
+
 /// "1x3x224x224", or "scalar".
 std::string text_of(const Extents& shape);
 
@@ -72,4 +75,4 @@ struct Difference {
 /// The arrays hold one of a workload's types. The error is infinite if their types or shapes differ.
 Difference difference_of(const Array& actual, const Array& expected);
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -1,10 +1,11 @@
 #include "graph/graph.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 #include <utility>
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 /// Operators that draw random numbers, or whose subgraphs read more than the node's inputs.
@@ -25,16 +26,9 @@ bool Tensor::is_fixed() const {
   return shape && std::ranges::all_of(axes, [](Variance axis) { return axis == Variance::fixed; });
 }
 
-double Node::attribute(const std::string& key, double fallback) const {
-  const auto entry = numbers.find(key);
-  return entry == numbers.end() ? fallback : entry->second;
-}
-
-Extents Node::list(const std::string& key) const { return lists.contains(key) ? lists.at(key) : Extents(); }
-
-std::string Node::word(const std::string& key) const { return words.contains(key) ? words.at(key) : ""; }
-
-void Graph::add(Node node, const std::vector<std::string>& outputs) {
+void Graph::add(Node node) {
+  if (node.identity == 0) node.identity = ++last_identity;
+  opsets.try_emplace(node.domain, 1);
   bool constant = !varies_by_itself(node.op);
   for (const std::string& name : node.inputs) {
     if (name.empty()) continue;
@@ -42,7 +36,7 @@ void Graph::add(Node node, const std::vector<std::string>& outputs) {
     constant &= tensors[name].constant;
   }
   const Tensor& first = (*this)[node.input(0)];
-  for (const std::string& name : outputs) {
+  for (const std::string& name : node.outputs) {
     if (name.empty()) continue;
     Tensor& output = tensors[name];
     output.producer = nodes.size();
@@ -52,6 +46,54 @@ void Graph::add(Node node, const std::vector<std::string>& outputs) {
     if (only_reshapes(node)) output.values = first.values;
   }
   nodes.push_back(std::move(node));
+}
+
+std::vector<Node> Graph::take_nodes() {
+  for (auto& [name, tensor] : tensors) {
+    tensor.producer.reset();
+    tensor.consumers.clear();
+  }
+  return std::exchange(nodes, {});
+}
+
+std::string Graph::reserve_name(std::string hint) {
+  while (!tensors.try_emplace(hint).second) hint += '_';
+  return hint;
+}
+
+void Graph::add_input(Declaration input, ScopeId in) {
+  tensors[input.name].from_inputs = true;
+  scope(in).inputs.push_back(std::move(input));
+}
+
+void Graph::add_output(Declaration output, ScopeId in) {
+  if (!output.name.empty()) tensors[output.name].is_needed = true;
+  scope(in).outputs.push_back(std::move(output));
+}
+
+void Graph::set_outputs(const std::vector<std::string>& names) {
+  std::map<std::string, Declaration> declared;
+  for (const Declaration& output : std::exchange(scope().outputs, {})) {
+    if (tensors.contains(output.name)) tensors[output.name].is_needed = false;
+    declared.emplace(output.name, output);
+  }
+  for (const std::string& name : names) add_output(declared.contains(name) ? declared.at(name) : Declaration{name});
+}
+
+void Graph::store(const std::string& name, SharedConstant constant, ScopeId in) {
+  if (name.empty()) return;  // that name stands for whatever is left out
+  Tensor& tensor = tensors[name];
+  if (!tensor.stored) scope(in).constants.push_back(name);
+  const Array& elements = constant->array;
+  tensor.element = elements.element;
+  tensor.shape = elements.shape;
+  tensor.values = constant->is_loaded() && is_small(elements.shape) ? values_of(elements) : std::vector<double>();
+  tensor.constant = true;
+  tensor.stored = std::move(constant);
+}
+
+NodeId Graph::main_size() const {
+  return std::ranges::partition_point(nodes, std::logical_not(), &Node::is_in_subgraph) - nodes.begin();
 }
 
 const Tensor& Graph::operator[](const std::string& name) const {
@@ -69,7 +111,7 @@ std::optional<NodeId> Graph::sole_consumer(const std::string& name) const {
   const Tensor& tensor = (*this)[name];
   if (tensor.is_needed || tensor.consumers.size() != 1) return std::nullopt;
   const NodeId id = tensor.consumers.front();
-  return nodes[id].owner.empty() ? std::optional(id) : std::nullopt;
+  return nodes[id].is_in_subgraph() ? std::nullopt : std::optional(id);
 }
 
 bool Graph::knows(const std::vector<std::string>& names) const {
@@ -93,9 +135,4 @@ bool Graph::is_zero(std::string name) const {
   return false;
 }
 
-bool only_reshapes(const Node& node) {
-  const std::string& op = node.op;
-  return op == "Identity" || op == "Reshape" || op == "Flatten" || op == "Squeeze" || op == "Unsqueeze";
-}
-
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -5,7 +5,7 @@
 #include <ranges>
 #include <utility>
 
-namespace qtune::importer {
+namespace qtune {
 
 Walk join(const std::vector<Walk>& walks) {
   Walk joined;
@@ -85,4 +85,4 @@ std::string gather(const void* elements, int width, const Walk& walk) {
   return gathered;
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -12,7 +12,7 @@
 
 #include "graph/array.h"
 
-namespace qtune::importer {
+namespace qtune {
 
 struct Loop {
   std::int64_t extent = 1;
@@ -45,4 +45,4 @@ std::vector<std::int64_t> offsets_of(const Walk& walk);
 /// The elements visited, of `width` bytes each.
 std::string gather(const void* elements, int width, const Walk& walk);
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -1,25 +1,22 @@
 #include "quantize/bilinear.h"
 
-#include "graph/editor.h"
+#include "graph/passes/product.h"
 
 namespace qtune::quantize {
 namespace {
 
 Session session_for(const std::string& op, const Node& node) {
-  static const Model kBlank = blank_model({"a", "w"});
-  Draft draft{op, {"a", "w"}};
-  const auto copy_integer = [&](const char* name) {
-    if (node.numbers.contains(name)) draft.attributes[name] = static_cast<std::int64_t>(node.numbers.at(name));
-  };
-  if (op == "Gemm") copy_integer("transA"), copy_integer("transB");
-  if (op.starts_with("Conv")) {
-    draft.attributes.insert(node.lists.begin(), node.lists.end());
-    draft.attributes.insert(node.words.begin(), node.words.end());
-    copy_integer("group");
+  Node product{.op = op, .inputs = {"a", "w"}, .outputs = {"result"}};
+  if (op == "Gemm") product.attributes = node.attributes_among({"transA", "transB"});
+  if (is_float_convolution(product)) {
+    product.attributes = node.attributes_among(
+        {"auto_pad", "dilations", "group", "kernel_shape", "output_padding", "output_shape", "pads", "strides"});
   }
-  Editor editor(kBlank.skeleton);
-  const std::string result = editor.add(draft);
-  return {kBlank, editor.result(), {{result}}, /*threads=*/1};
+  constexpr std::int64_t kOpset = 21;
+  Graph graph{.opsets = {{"", kOpset}}};
+  for (const std::string& name : product.inputs) graph.add_input({name, Element::f32});
+  graph.add(std::move(product));
+  return {graph, {{"result"}}, /*threads=*/1};
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ struct Trial {
     errors.resize(candidates.size());
     for (std::size_t i = 0; i < candidates.size(); ++i) {
       Array error = operand;
-      const Grid grid = candidates[i].grid;
+      const ValueGrid grid = candidates[i].grid;
       for (float& value : floats(error)) value -= grid.nearest(value);
       errors[i] += position == 0 ? product.energy_of(error, other) : product.energy_of(other, error);
     }
@@ -59,11 +59,11 @@ Ranges calibrate(const Model& model, const Survey& survey, const Samples& sample
                  const Context& context) {
   std::map<std::string, std::size_t> positions;
   std::vector<std::string> tensors;
-  for (const auto& [input, tensor] : place(survey.graph, survey.sites)) {
+  for (const auto& [input, tensor] : place(survey, survey.sites)) {
     if (positions.emplace(tensor, tensors.size()).second) tensors.push_back(tensor);
   }
   std::vector<Histogram> histograms(tensors.size());
-  observe(model, model.skeleton, samples, tensors, "calibrating", context, [&](const std::vector<Array>& values) {
+  observe(model, samples, tensors, "calibrating", context, [&](const std::vector<Array>& values) {
     in_parallel(tensors.size(), context.threads, [&](std::size_t i) { histograms[i].add(floats(values[i])); });
   });
   std::vector<std::vector<Range>> candidates(tensors.size());
@@ -80,16 +80,16 @@ Ranges calibrate(const Model& model, const Survey& survey, const Samples& sample
   }
   const auto try_ranges = [&](const std::vector<Array>& values) {
     const auto operand = [&](const std::string& name) -> const Array& {
-      return positions.contains(name) ? values[positions.at(name)] : model.weights.at(name);
+      return positions.contains(name) ? values[positions.at(name)] : model.graph.array(name);
     };
     in_parallel(trials.size(), context.threads, [&](std::size_t i) {
       Trial& trial = trials[i];
-      const std::string name = trial.node.input(trial.position);
+      const std::string& name = trial.node.input(trial.position);
       trial.add(candidates[positions.at(name)], operand(name), operand(trial.node.input(1 - trial.position)));
     });
   };
   if (!trials.empty())
-    observe(model, model.skeleton, samples.spread(kTrialSamples).first, tensors, "trying ranges", context, try_ranges);
+    observe(model, samples.spread(kTrialSamples).first, tensors, "trying ranges", context, try_ranges);
 
   std::map<std::string, std::vector<double>> errors;
   for (const auto& [tensor, position] : positions) errors[tensor].resize(candidates[position].size());

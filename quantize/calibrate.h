@@ -8,7 +8,7 @@
 namespace qtune::quantize {
 
 struct Range {
-  Grid grid;
+  ValueGrid grid;
   Method method;
   bool is_known = true;  // false if the tensor was empty in every sample
 };

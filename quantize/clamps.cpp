@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/editor.h"
+#include "graph/passes/prune.h"
 
 namespace qtune::quantize {
 namespace {
@@ -38,46 +39,44 @@ std::optional<NodeId> clip_before(const Graph& graph, std::string tensor) {
 
 }  // namespace
 
-void merge_clamps(Model& model, const Graph& graph) {
+Graph merge_clamps(const Graph& graph) {
   struct Clamp {
     std::string input;
     std::pair<float, float> bounds;
   };
-  Editor editor(model.skeleton);
+  Editor editor(graph);
   std::map<std::string, Clamp> clamps;  // by their outputs
-  for (NodeId id = 0; id < editor.node_count(); ++id) {
-    const Node& node = graph.nodes[id];
+  for (const Node& node : editor.source_nodes()) {
     const auto earlier = graph.sole_consumer(node.input(0)) ? clamps.find(node.input(0)) : clamps.end();
     const auto bounds = bounds_of(graph, node);
     if (!bounds || earlier == clamps.end()) {
-      if (bounds) clamps[node.output] = {node.input(0), *bounds};
-      if (does_nothing(node) && earlier != clamps.end()) clamps[node.output] = earlier->second;
-      editor.add(editor.draft_of(id));
+      if (bounds) clamps[node.output()] = {node.input(0), *bounds};
+      if (does_nothing(node) && earlier != clamps.end()) clamps[node.output()] = earlier->second;
+      editor.add(node);
       continue;
     }
     const float lo = std::clamp(earlier->second.bounds.first, bounds->first, bounds->second);
     const float hi = std::clamp(earlier->second.bounds.second, bounds->first, bounds->second);
-    const Clamp& merged = clamps[node.output] = {earlier->second.input, {lo, hi}};
+    const Clamp& merged = clamps[node.output()] = {earlier->second.input, {lo, hi}};
     editor.add(
         {.op = "Clip",
          .inputs = {merged.input, editor.constant(array_of({}, {&lo, 1})), editor.constant(array_of({}, {&hi, 1}))},
-         .outputs = {node.output},
-         .name = node.name});
+         .outputs = {node.output()},
+         .name = node.label()});
   }
-  editor.prune();
-  adopt(model, editor.result());
+  return pruned(editor.finish());
 }
 
-std::map<NodeId, Grid> needless_clips(const Graph& graph, const Placement& placement, const Ranges& ranges) {
+std::map<NodeId, ValueGrid> needless_clips(const Graph& graph, const QuantizedInputs& placement, const Ranges& ranges) {
   std::map<std::pair<std::string, std::string>, std::size_t> uses;  // of a tensor, on the grid of a tensor
   for (const auto& [input, calibrated] : placement) ++uses[{graph.nodes[input.first].input(input.second), calibrated}];
-  std::map<NodeId, Grid> clips;
+  std::map<NodeId, ValueGrid> clips;
   for (const auto& [use, count] : uses) {
     const auto& [tensor, calibrated] = use;
     if (graph[tensor].is_needed || graph[tensor].consumers.size() != count || !ranges.contains(calibrated)) continue;
     const std::optional<NodeId> clip = clip_before(graph, tensor);
     const auto bounds = clip ? bounds_of(graph, graph.nodes[*clip]) : std::nullopt;
-    const Grid& grid = ranges.at(calibrated).grid;
+    const ValueGrid& grid = ranges.at(calibrated).grid;
     if (bounds && grid.nearest(bounds->first) == grid.lowest() && grid.nearest(bounds->second) == grid.highest())
       clips[*clip] = grid;
   }

@@ -9,10 +9,10 @@
 namespace qtune::quantize {
 
 /// Makes one Clip of clamps in a row.
-void merge_clamps(Model& model, const Graph& graph);
+Graph merge_clamps(const Graph& graph);
 
 /// The Clips that a grid after them makes needless, and that grid. With the grid's ends as their bounds, the integers
 /// are the same.
-std::map<NodeId, Grid> needless_clips(const Graph& graph, const Placement& placement, const Ranges& ranges);
+std::map<NodeId, ValueGrid> needless_clips(const Graph& graph, const QuantizedInputs& placement, const Ranges& ranges);
 
 }  // namespace qtune::quantize

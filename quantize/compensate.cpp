@@ -9,11 +9,11 @@ namespace {
 
 constexpr std::size_t kSamples = 64;
 constexpr std::int64_t kPatchesPerSample = 128;
-constexpr std::int64_t kLongestRun = 1024;
-constexpr std::int64_t kLongestMatmulRun = 256;  // longer ones gain a transformer nothing
+constexpr std::int64_t kLongestStretch = 1024;
+constexpr std::int64_t kLongestMatmulStretch = 256;  // longer ones gain a transformer nothing
 
 /// Consecutive weights of each filter in a group, which make up for each other.
-struct Run {
+struct Stretch {
   std::int64_t group;
   std::int64_t first;
   Eigen::MatrixXf moments;  // the lower half of the sum of x xᵀ, over the patches x that they meet
@@ -22,8 +22,8 @@ struct Run {
 /// An error e in a filter costs eᵀHe, which with H = LLᵀ is the sum of the squares of Lᵀe. Going from the last weight
 /// to the first, each is rounded to make one more of those terms least. `wanted` has a column for each weight, in
 /// steps. `settle(k, ideal)` stores the integers of weight k that are nearest to those, and returns them.
-void round_run(const Eigen::MatrixXf& wanted, const Eigen::MatrixXf& moments, std::int64_t patches,
-               const std::function<Eigen::VectorXf(Eigen::Index, const Eigen::VectorXf&)>& settle) {
+void round_stretch(const Eigen::MatrixXf& wanted, const Eigen::MatrixXf& moments, std::int64_t patches,
+                   const std::function<Eigen::VectorXf(Eigen::Index, const Eigen::VectorXf&)>& settle) {
   const Eigen::Index size = moments.rows();
   std::vector<Eigen::Index> order(size);  // the weights that matter most go first, with all others left to mend them
   std::iota(order.begin(), order.end(), 0);
@@ -50,30 +50,30 @@ class Filters {
  public:
   Filters(const Node& node, const Array& weights)
       : weights_(&weights),
-        is_convolution_(is_convolution(node)),
+        is_convolution_(is_float_convolution(node)),
         axis_(WeightAxes(node.op, node, weights.shape).scale_axis()),
         pairs_(WeightAxes(node.op, node, weights.shape).pairs()),
         groups_(static_cast<std::int64_t>(node.attribute("group", 1))),
         length_(elements_of(weights.shape) / weights.shape[axis_]),
         kernel_width_(is_convolution_ ? weights.shape.back() : 1),
         kernel_height_(weights.shape.size() == 4 ? weights.shape[2] : 1),
-        dilations_(node.lists.contains("dilations") ? node.lists.at("dilations") : Extents{1}) {
-    const std::int64_t longest = is_convolution_ ? kLongestRun : kLongestMatmulRun;
+        dilations_(node.list("dilations").empty() ? Extents{1} : node.list("dilations")) {
+    const std::int64_t longest = is_convolution_ ? kLongestStretch : kLongestMatmulStretch;
     const std::int64_t parts = (length_ + longest - 1) / longest;
     for (std::int64_t group = 0; group < groups_; ++group) {
       for (std::int64_t part = 0; part < parts; ++part) {
         const std::int64_t first = length_ * part / parts;
         const std::int64_t size = length_ * (part + 1) / parts - first;
-        runs_.push_back({group, first, Eigen::MatrixXf::Zero(size, size)});
+        stretches_.push_back({group, first, Eigen::MatrixXf::Zero(size, size)});
       }
     }
   }
 
   void meet(const Array& input) {
     const Eigen::MatrixXf patches = patches_of(input);
-    for (Run& run : runs_) {
-      run.moments.selfadjointView<Eigen::Lower>().rankUpdate(
-          patches.middleRows(run.group * length_ + run.first, run.moments.rows()));
+    for (Stretch& stretch : stretches_) {
+      stretch.moments.selfadjointView<Eigen::Lower>().rankUpdate(
+          patches.middleRows(stretch.group * length_ + stretch.first, stretch.moments.rows()));
     }
     patches_ += patches.cols();
   }
@@ -94,24 +94,24 @@ class Filters {
     const auto values = Eigen::MatrixXf::Map(floats(*weights_).data(), outputs, length_, strides);
     auto integers = Eigen::MatrixX<std::int8_t>::Map(reinterpret_cast<std::int8_t*>(result.integers.bytes.data()),
                                                      outputs, length_, strides);
-    for (const Run& run : runs_) {
-      const std::int64_t first_filter = run.group * filters;
+    for (const Stretch& stretch : stretches_) {
+      const std::int64_t first_filter = stretch.group * filters;
       const auto column = [&](std::int64_t weight) { return integers.col(weight).segment(first_filter, filters); };
 
       // The integers begin as the nearest ones, whose pairs are safe. Each change keeps them so.
       const auto settle = [&](Eigen::Index k, const Eigen::VectorXf& ideal) -> Eigen::VectorXf {
         Eigen::ArrayXf chosen = ideal.array().rint().min(rule.largest()).max(-rule.largest());
-        for (const std::int64_t neighbour : neighbours[run.first + k]) {
+        for (const std::int64_t neighbour : neighbours[stretch.first + k]) {
           const Eigen::ArrayXf other = column(neighbour).cast<float>();
           chosen = chosen.min(kLargestPairSum - other).max(-kLargestPairSum - other);
         }
-        column(run.first + k) = chosen.cast<std::int8_t>();
+        column(stretch.first + k) = chosen.cast<std::int8_t>();
         return chosen;
       };
       const Eigen::MatrixXf wanted =
-          values.block(first_filter, run.first, filters, run.moments.rows()).array().colwise() /
+          values.block(first_filter, stretch.first, filters, stretch.moments.rows()).array().colwise() /
           steps.segment(first_filter, filters).array();
-      round_run(wanted, run.moments, patches_, settle);
+      round_stretch(wanted, stretch.moments, patches_, settle);
     }
     return result;
   }
@@ -149,7 +149,7 @@ class Filters {
   std::int64_t kernel_width_;
   std::int64_t kernel_height_;
   Extents dilations_;
-  std::vector<Run> runs_;
+  std::vector<Stretch> stretches_;
   std::int64_t patches_ = 0;
 };
 
@@ -170,12 +170,12 @@ std::map<std::string, QuantizedWeights> compensated_weights(const Model& model, 
   for (const NodeId id : survey.sites) {
     const Node& node = survey.graph.nodes[id];
     if (!is_compensated(survey.graph, node)) continue;
-    products.emplace_back(node, model.weights.at(node.input(1)));
+    products.emplace_back(node, model.graph.array(node.input(1)));
     inputs.push_back(node.input(0));
     names.push_back(node.input(1));
     results[node.input(1)] = {};
   }
-  observe(model, model.skeleton, samples.spread(kSamples).first, inputs, "rounding weights", context,
+  observe(model, samples.spread(kSamples).first, inputs, "rounding weights", context,
           [&](const std::vector<Array>& values) {
             in_parallel(inputs.size(), context.threads, [&](std::size_t i) { products[i].meet(values[i]); });
           });

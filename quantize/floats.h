@@ -11,10 +11,8 @@
 
 namespace qtune::quantize {
 
-using namespace importer;
-
 /// Told of each stage's steps as they end.
-using Progress = std::function<void(std::string_view stage, std::size_t done, std::size_t total)>;
+using OnProgress = std::function<void(std::string_view stage, std::size_t done, std::size_t total)>;
 
 inline std::span<float> floats(Array& array) {
   return {reinterpret_cast<float*>(array.bytes.data()), array.bytes.size() / sizeof(float)};

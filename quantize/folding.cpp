@@ -31,7 +31,7 @@ class Chain {
            follow(graph_.producer(tensor));
   }
 
-  std::vector<Input> constants;
+  std::vector<NodeInput> constants;
 
  private:
   bool take_vector(const Node& node, std::size_t position) {
@@ -44,9 +44,9 @@ class Chain {
   bool follow(const Node* node) {
     if (node == nullptr || ++steps_ > kLongestTrace) return false;
     if (passes_factors(*node)) return pass(node->input(0));
-    if (is_product(*node)) {
+    if (is_float_product(*node)) {
       constants.emplace_back(node - graph_.nodes.data(), 1);
-      if (!into_weights_ || !has_channel_weights(graph_, *node) || is_convolution(*node)) return false;
+      if (!into_weights_ || !has_channel_weights(graph_, *node) || is_float_convolution(*node)) return false;
       const std::int64_t columns = WeightAxes(node->op, *node, *graph_[node->input(1)].shape).outputs();
       return std::cmp_equal(columns, channels_) && take_bias(*node);  // a sum may broadcast one column over all
     }
@@ -90,7 +90,7 @@ class Flood {
       for (const std::string& input : node.inputs) reach(input);
       return true;
     }
-    if (!is_convolution(node) || !has_weights(graph_, node)) return false;
+    if (!is_float_convolution(node) || !has_weights(graph_, node)) return false;
     stream_.constants.emplace_back(id, 1);
     if (!node.input(2).empty()) stream_.constants.emplace_back(id, 2);
 
@@ -103,10 +103,16 @@ class Flood {
 
   bool take_reader(NodeId id) {
     const Node& node = graph_.nodes[id];
-    if (!node.owner.empty()) return false;
-    if (passes_image_factors(node)) return reach(node.output), true;
-    if (node.op == "GlobalAveragePool") return stream_.exits.push_back(id), true;
-    return node.op == "Shape" || (sites_.contains(id) && is_convolution(node) && has_weights(graph_, node));
+    if (node.is_in_subgraph()) return false;
+    if (passes_image_factors(node)) {
+      reach(node.output());
+      return true;
+    }
+    if (node.op == "GlobalAveragePool") {
+      stream_.exits.push_back(id);
+      return true;
+    }
+    return node.op == "Shape" || (sites_.contains(id) && is_float_convolution(node) && has_weights(graph_, node));
   }
 
   const Sites& sites_;
@@ -118,10 +124,10 @@ class Flood {
 
 }  // namespace
 
-std::vector<Input> constants_before(const Graph& graph, const std::string& tensor, std::size_t readers,
-                                    std::size_t channels, bool into_weights) {
+std::vector<NodeInput> constants_before(const Graph& graph, const std::string& tensor, std::size_t readers,
+                                        std::size_t channels, bool into_weights) {
   Chain chain(graph, channels, into_weights);
-  return chain.pass(tensor, readers) ? chain.constants : std::vector<Input>();
+  return chain.pass(tensor, readers) ? chain.constants : std::vector<NodeInput>();
 }
 
 std::optional<Stream> stream_of(const Survey& survey, const std::string& tensor, std::size_t channels) {

@@ -5,18 +5,16 @@
 
 namespace qtune::quantize {
 
-using Input = std::pair<NodeId, std::size_t>;
-
 /// The constants that, divided by a factor for each position along a tensor's last axis, divide the tensor and nothing
 /// else. None if there are no such, or if more than `readers` nodes read it.
-std::vector<Input> constants_before(const Graph& graph, const std::string& tensor, std::size_t readers,
-                                    std::size_t channels, bool into_weights);
+std::vector<NodeInput> constants_before(const Graph& graph, const std::string& tensor, std::size_t readers,
+                                        std::size_t channels, bool into_weights);
 
 /// Images whose channels can only be rescaled together, as sums, Relus and pools join them: a stage of a ResNet, say.
 struct Stream {
   std::set<std::string> tensors;
-  std::vector<Input> constants;  // the filters and biases of all that write it
-  std::vector<NodeId> exits;     // global pools, after which a Mul that undoes the factors costs next to nothing
+  std::vector<NodeInput> constants;  // the filters and biases of all that write it
+  std::vector<NodeId> exits;         // global pools, after which a Mul that undoes the factors costs next to nothing
   std::size_t rank = 0;
 };
 

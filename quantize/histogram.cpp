@@ -32,7 +32,7 @@ double divergence(const std::vector<double>& bins, std::size_t kept) {
   return total;
 }
 
-Grid unsigned_grid(float lowest, float highest) {
+ValueGrid unsigned_grid(float lowest, float highest) {
   const float scale = std::max(highest / 255 - lowest / 255, kLeastScale);
   return {scale, static_cast<int>(round_to_even(-lowest / scale)), /*is_signed=*/false};
 }
@@ -96,7 +96,7 @@ float Histogram::by_squared_error(bool asymmetric) const {
   return best.second;
 }
 
-Grid Histogram::grid(float threshold, bool asymmetric) const {
+ValueGrid Histogram::grid(float threshold, bool asymmetric) const {
   if (largest() == 0) return {.is_signed = !asymmetric};
   if (!asymmetric) return {std::max(threshold / 127, kLeastScale)};
   return unsigned_grid(std::max(least_, -threshold), std::min(most_, threshold));
@@ -105,7 +105,7 @@ Grid Histogram::grid(float threshold, bool asymmetric) const {
 // Of n values' like, one in n passes the extreme seen, by a distance that falls off as exp(-d / tail). Room d then
 // costs 2 tail^2 exp(-d / tail) / n in clipping, and (width + d)^2 / (12 * 255^2) in rounding. Their sum is least at
 // this d.
-Grid Histogram::with_room_for_unseen(const Grid& grid) const {
+ValueGrid Histogram::with_room_for_unseen(const ValueGrid& grid) const {
   const std::vector<double> bins = magnitudes();
   const double count = std::accumulate(bins.begin(), bins.end(), 0.0);
   const double width = 255.0 * grid.scale;
@@ -124,7 +124,7 @@ Grid Histogram::with_room_for_unseen(const Grid& grid) const {
   return unsigned_grid(lowest, highest);
 }
 
-double Histogram::squared_error(const Grid& grid) const {
+double Histogram::squared_error(const ValueGrid& grid) const {
   double sum = 0;
   for (std::size_t bin = 0; bin < kBins; ++bin) {
     for (const int negative : {0, 1}) {

@@ -14,7 +14,7 @@ namespace qtune::quantize {
 inline float round_to_even(float value) { return value + 0x1.8p23F - 0x1.8p23F; }
 
 /// The 256 values that a tensor can take.
-struct Grid {
+struct ValueGrid {
   float scale = 1;
   int zero = 0;
   bool is_signed = true;
@@ -41,14 +41,14 @@ class Histogram {
   float by_squared_error(bool asymmetric) const;
 
   /// s8 about zero, or u8 over the values' own range. Its scale is finite and above zero, whatever they were.
-  Grid grid(float threshold, bool asymmetric) const;
+  ValueGrid grid(float threshold, bool asymmetric) const;
 
   /// After few values, the next may well lie beyond them all. This widens the grid's ends as far as that is worth in
   /// rounding; from some tens of thousands of values on, not at all.
-  Grid with_room_for_unseen(const Grid& grid) const;
+  ValueGrid with_room_for_unseen(const ValueGrid& grid) const;
 
   /// Summed over the values.
-  double squared_error(const Grid& grid) const;
+  double squared_error(const ValueGrid& grid) const;
 
  private:
   static constexpr std::size_t kBins = 4096;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "graph/passes/product.h"
+
 namespace qtune::quantize {
 namespace {
 
@@ -25,18 +27,18 @@ double of_matmul(const Node& node, const Shapes& shapes) {
 
 double of_convolution(const Node& node, const Shapes& shapes) {
   const Extents& filters = shapes.inputs[1];
-  return size_of(node.op == "ConvTranspose" ? shapes.inputs[0] : shapes.output) * size_of(filters) /
+  return size_of(kind_of(node) == Kind::transposed_convolution ? shapes.inputs[0] : shapes.output) * size_of(filters) /
          extent_of(filters, 0);
 }
 
 /// Each step multiplies by all of the input's weights and all of the state's.
-double of_recurrence(const Node& /*node*/, const Shapes& shapes) {
+double of_recurrence(const Shapes& shapes) {
   return size_of(shapes.inputs[0]) / extent_of(shapes.inputs[0], -1) *
          (size_of(shapes.inputs[1]) + size_of(shapes.inputs[2]));
 }
 
 /// Each output meets each key twice: in its score, and in the sum of the values. Keys from a cache are not counted.
-double of_attention(const Node& /*node*/, const Shapes& shapes) {
+double of_attention(const Shapes& shapes) {
   const auto& [first, second, third] = shapes.inputs;
   const bool has_projection = second.size() == 2;
   const Extents& keys = has_projection || second.empty() ? first : second;
@@ -69,30 +71,21 @@ double of_einsum(const Node& node, const Shapes& shapes) {
   return count;
 }
 
-const std::map<std::string, double (*)(const Node&, const Shapes&)> kCounts{
-    {"MatMul", of_matmul},
-    {"Gemm", of_matmul},
-    {"FusedMatMul", of_matmul},
-    {"FusedGemm", of_matmul},
-    {"TransposeMatMul", of_matmul},
-    {"Conv", of_convolution},
-    {"ConvTranspose", of_convolution},
-    {"DeformConv", of_convolution},
-    {"FusedConv", of_convolution},
-    {"GRU", of_recurrence},
-    {"LSTM", of_recurrence},
-    {"RNN", of_recurrence},
-    {"Attention", of_attention},
-    {"GroupQueryAttention", of_attention},
-    {"MultiHeadAttention", of_attention},
-    {"Einsum", of_einsum},
-};
+double count_of(const Node& node, const Shapes& shapes) {
+  switch (*kind_of(node)) {
+    case Kind::matmul: return of_matmul(node, shapes);
+    case Kind::convolution:
+    case Kind::transposed_convolution: return of_convolution(node, shapes);
+    case Kind::attention: return of_attention(shapes);
+    case Kind::recurrence: return of_recurrence(shapes);
+    case Kind::einsum: return of_einsum(node, shapes);
+  }
+  return 0;
+}
 
 }  // namespace
 
-bool multiplies_matrices(const Node& node) { return kCounts.contains(node.op); }
-
-std::map<NodeId, double> count_multiply_adds(const Model& model, const Graph& graph, const std::vector<NodeId>& nodes,
+std::map<NodeId, double> count_multiply_adds(const Graph& graph, const std::vector<NodeId>& nodes,
                                              const Samples& samples, int threads) {
   std::map<NodeId, Shapes> shapes;
   std::vector<Question> questions;
@@ -104,17 +97,17 @@ std::map<NodeId, double> count_multiply_adds(const Model& model, const Graph& gr
   };
   for (const NodeId id : nodes) {
     const Node& node = graph.nodes[id];
-    if (!node.owner.empty()) continue;
+    if (node.is_in_subgraph()) continue;
     for (std::size_t i = 0; i < Shapes::kInputs; ++i) ask(node.input(i), shapes[id].inputs.at(i));
-    ask(node.output, shapes[id].output);
+    ask(node.output(), shapes[id].output);
   }
-  const std::vector<Array> answers = samples.run(Session(model, model.skeleton, questions, threads), 0);
+  const std::vector<Array> answers = samples.run(Session(graph, questions, threads), 0);
   for (std::size_t i = 0; i < answers.size(); ++i) {
     const std::vector<double> extents = values_of(answers[i]);
     places[i]->assign(extents.begin(), extents.end());
   }
   std::map<NodeId, double> counts;
-  for (const auto& [id, found] : shapes) counts[id] = kCounts.at(graph.nodes[id].op)(graph.nodes[id], found);
+  for (const auto& [id, found] : shapes) counts[id] = count_of(graph.nodes[id], found);
   return counts;
 }
 

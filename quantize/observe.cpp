@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "formats/onnx/inference.h"
 #include "base/message.h"
 
 namespace qtune::quantize {
@@ -10,17 +9,21 @@ namespace {
 
 [[noreturn]] void refuse_not_finite(const Model& model, const Samples& samples, std::size_t position,
                                     std::string tensor) {
-  const Graph graph = infer_graph(model, {});
+  const Graph& graph = model.graph;
   std::vector<std::string> suspects;
   std::map<std::string, bool> is_bad{{"", false}};
   for (NodeId id = graph[tensor].producer.value_or(0) + 1; id-- > 0;) {
     for (const std::string& input : graph.nodes[id].inputs) {
-      if (!model.weights.contains(input) && is_bad.emplace(input, false).second) suspects.push_back(input);
+      if (!is_bad.emplace(input, false).second) continue;
+      if (graph.has_array(input)) {
+        is_bad[input] = !is_finite(graph.array(input));
+      } else {
+        suspects.push_back(input);
+      }
     }
   }
-  const std::vector<Array> values = samples.run(open(model, model.skeleton, suspects, 0), position);
+  const std::vector<Array> values = samples.run(open(model, model.graph, suspects, 0), position);
   for (std::size_t i = 0; i < suspects.size(); ++i) is_bad[suspects[i]] = !is_finite(values[i]);
-  for (const auto& [name, array] : model.weights) is_bad[name] = !is_finite(array);
 
   const Node* node = graph.producer(tensor);
   for (; node != nullptr; node = graph.producer(tensor)) {
@@ -29,16 +32,16 @@ namespace {
     tensor = *bad;
   }
   refuse("on {}, the tensor '{}'{} of '{}' is infinite or NaN; mend the model or that sample", samples.name(position),
-         tensor, node == nullptr ? "" : text::format(", from the node '{}',", node->name), model.path.string());
+         tensor, node == nullptr ? "" : text::format(", from the node '{}',", node->label()), model.path.string());
 }
 
 }  // namespace
 
-void observe(const Model& model, const Skeleton& skeleton, const Samples& samples,
-             const std::vector<std::string>& tensors, std::string_view stage, const Context& context,
-             const std::function<void(std::vector<Array>&)>& visit, Infinities infinities) {
+void observe(const Model& model, const Samples& samples, const std::vector<std::string>& tensors,
+             std::string_view stage, const Context& context, const std::function<void(std::vector<Array>&)>& visit,
+             Infinities infinities) {
   if (tensors.empty()) return;
-  const Session session = open(model, skeleton, tensors, context.threads);
+  const Session session = open(model, model.graph, tensors, context.threads);
   for (std::size_t position = 0; position < samples.size(); ++position) {
     std::vector<Array> values = samples.run(session, position);
     const auto bad = std::ranges::find_if(values, [&](const Array& array) {
@@ -54,7 +57,7 @@ void observe(const Model& model, const Skeleton& skeleton, const Samples& sample
 Samples in_small_batches(const Model& model, const Samples& samples, const std::vector<std::string>& outputs,
                          int threads) {
   if (samples.rows() == std::ssize(samples)) return samples;
-  const Session session = open(model, model.skeleton, outputs, threads);
+  const Session session = open(model, model.graph, outputs, threads);
   try {
     const std::vector<Array> alone = session.run(samples.first_rows(1)[0]);
     std::vector<Array> paired = session.run(samples.first_rows(2)[0]);

@@ -6,10 +6,10 @@
 namespace qtune::quantize {
 
 /// For a node and one of its inputs that is to be quantized, the tensor whose calibration applies.
-using Placement = std::map<std::pair<NodeId, std::size_t>, std::string>;
+using QuantizedInputs = std::map<NodeInput, std::string>;
 
 /// With fewer sites, no operand needs a tensor calibrated that it does not with more. A convolution's result may: it
 /// is then left in float.
-Placement place(const Graph& graph, const Sites& sites);
+QuantizedInputs place(const Survey& survey, const Sites& sites);
 
 }  // namespace qtune::quantize

@@ -41,7 +41,7 @@ Content content_of(const Graph& graph, const Node& node, const std::unordered_ma
     content = std::max(content, known == contents.end() ? Content::activations : known->second);
   }
   const bool picks_positions = node.op.starts_with("Gather") && content == Content::positions;
-  if ((kGiveActivations.contains(node.op) && !picks_positions) || is_product(node)) return Content::activations;
+  if ((kGiveActivations.contains(node.op) && !picks_positions) || is_float_product(node)) return Content::activations;
   return content;
 }
 
@@ -50,7 +50,8 @@ bool is_angle(const Graph& graph, const std::string& tensor, int steps_left) {
            const Node& reader = graph.nodes[id];
            const bool moves =
                only_reshapes(reader) || reader.op == "Transpose" || reader.op == "Concat" || reader.op == "Cast";
-           return reader.op == "Sin" || reader.op == "Cos" || (moves && is_angle(graph, reader.output, steps_left - 1));
+           return reader.op == "Sin" || reader.op == "Cos" ||
+                  (moves && is_angle(graph, reader.output(), steps_left - 1));
          });
 }
 
@@ -65,9 +66,9 @@ Sites products_of_positions(const Graph& graph) {
   Sites products;
   for (NodeId id = 0; id < graph.nodes.size(); ++id) {
     const Node& node = graph.nodes[id];
-    contents[node.output] = content_of(graph, node, contents);
-    if (!is_product(node)) continue;
-    if (holds_positions(node.input(0)) || holds_positions(node.input(1)) || is_angle(graph, node.output, kMostMoves))
+    contents[node.output()] = content_of(graph, node, contents);
+    if (!is_float_product(node)) continue;
+    if (holds_positions(node.input(0)) || holds_positions(node.input(1)) || is_angle(graph, node.output(), kMostMoves))
       products.insert(id);
   }
   return products;

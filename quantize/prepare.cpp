@@ -3,44 +3,47 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/message.h"
+#include "formats/onnx/inference.h"
+#include "formats/onnx/load.h"
+#include "graph/editor.h"
+#include "graph/passes/product.h"
+#include "graph/passes/prune.h"
 #include "quantize/clamps.h"
 #include "quantize/samples.h"
 #include "quantize/sites.h"
-#include "graph/editor.h"
-#include "formats/onnx/inference.h"
-#include "base/message.h"
-#include "graph/passes/product.h"
 
 namespace qtune::quantize {
 namespace {
 
 /// Wherever they are: inline, in an external file, or at the end of some nodes.
-void load_weights(Model& model, const Graph& graph) {
-  Editor editor(model.skeleton);
+Graph load_weights(const Model& model) {
+  const Graph& graph = model.graph;
+  Editor editor(graph);
   std::map<std::string, std::string> loaded;
-  for (NodeId id = 0; id < editor.node_count(); ++id) {
-    Draft node = editor.draft_of(id);
-    const std::string name = graph.nodes[id].input(1);
-    if (is_product(graph.nodes[id]) && graph[name].constant && !loaded.contains(name)) {
-      loaded[name] = name;
-      if (!model.weights.contains(name)) {
-        std::vector<Array> values = open(model, model.skeleton, {name}, 1).run(Arrays());
-        loaded[name] = editor.weight(model, name, std::move(values.front()));
-      }
-      if (!is_finite(model.weights.at(loaded[name]))) {
-        refuse("the weights '{}' of '{}' are infinite or NaN; export it again", name, model.path.string());
-      }
+  const auto load = [&](const std::string& name) {
+    const bool is_in_memory = graph.has_array(name);
+    const SharedConstant weights =
+        is_in_memory ? graph[name].stored : share(std::move(open(model, graph, {name}, 1).run(Arrays()).front()));
+    if (!is_finite(weights->array)) {
+      refuse("the weights '{}' of '{}' are infinite or NaN; export it again", name, model.path.string());
     }
-    if (is_product(graph.nodes[id]) && loaded.contains(name)) node.inputs[1] = loaded[name];
-    editor.add(node);
+    return is_in_memory ? name : editor.constant(name, weights);
+  };
+  for (Node node : editor.source_nodes()) {
+    if (is_float_product(node) && graph[node.input(1)].constant) {
+      std::string& name = loaded[node.input(1)];
+      if (name.empty()) name = load(node.input(1));
+      node.inputs[1] = name;
+    }
+    editor.add(std::move(node));
   }
-  editor.prune();
-  adopt(model, editor.result());
+  return pruned(editor.finish());
 }
 
 const Node* normalization_after(const Graph& graph, const Node& conv) {
-  const std::optional<NodeId> id = graph.sole_consumer(conv.output);
-  if (!id || !is_convolution(conv) || !has_weights(graph, conv) || graph[conv.input(1)].element != Element::f32)
+  const std::optional<NodeId> id = graph.sole_consumer(conv.output());
+  if (!id || !is_float_convolution(conv) || !has_weights(graph, conv) || graph[conv.input(1)].element != Element::f32)
     return nullptr;
   const Node& next = graph.nodes[*id];
   const std::size_t channels = WeightAxes(conv.op, conv, *graph[conv.input(1)].shape).outputs();
@@ -50,15 +53,15 @@ const Node* normalization_after(const Graph& graph, const Node& conv) {
   return folds && (conv.input(2).empty() || is_vector(conv.input(2))) ? &next : nullptr;
 }
 
-void fold_normalizations(Model& model, const Graph& graph) {
-  Editor editor(model.skeleton);
+Graph fold_normalizations(const Model& model) {
+  const Graph& graph = model.graph;
+  Editor editor(graph);
   std::set<const Node*> folded;
-  for (NodeId id = 0; id < editor.node_count(); ++id) {
-    const Node& node = graph.nodes[id];
-    Draft draft = editor.draft_of(id);
+  for (const Node& node : editor.source_nodes()) {
+    Node draft = node;
     if (const Node* const norm = normalization_after(graph, node)) {
       const auto of = [&](std::size_t input, std::size_t channel) { return graph[norm->input(input)].values[channel]; };
-      Array weights = model.weights.at(node.input(1));
+      Array weights = model.graph.array(node.input(1));
       const WeightAxes axes(node.op, node, weights.shape);
       std::vector<float> factors;
       std::vector<float> bias;
@@ -70,35 +73,35 @@ void fold_normalizations(Model& model, const Graph& graph) {
       }
       axes.each([&](std::int64_t at, std::int64_t, std::int64_t out) { floats(weights)[at] *= factors[out]; });
       if (!is_finite(weights))
-        refuse("the node '{}' of '{}' gives NaN; export it again", norm->name, model.path.string());
-      draft.inputs = {node.input(0), editor.weight(model, node.input(1), std::move(weights)),
+        refuse("the node '{}' of '{}' gives NaN; export it again", norm->label(), model.path.string());
+      draft.inputs = {node.input(0), editor.constant(node.input(1), share(std::move(weights))),
                       editor.constant(array_of({axes.outputs()}, bias))};
-      draft.outputs = {norm->output};
-      draft.name = node.name;
+      draft.outputs = {norm->output()};
+      draft.name = node.label();
       folded.insert(norm);
     }
     if (!folded.contains(&node)) editor.add(draft);
   }
-  editor.prune();
-  adopt(model, editor.result());
+  return pruned(editor.finish());
 }
 
 }  // namespace
 
-void require_float(const Model& model, const Graph& graph) {
-  const std::vector<Product> products = find_products(graph);
+void require_float(const Model& model) {
+  const Graph& graph = model.graph;
+  const std::vector<ProductNode> products = find_products(graph);
   const auto quantizes =
       std::ranges::find_if(graph.nodes, [](const Node& node) { return node.op.ends_with("uantizeLinear"); });
   if (products.empty() && quantizes == graph.nodes.end()) return;
   refuse("'{}' is already quantized, as its node '{}' shows; give the float model, or check this one with tune compare",
-         model.path.string(), (products.empty() ? *quantizes : graph.nodes[products.front().node]).name);
+         model.path.string(), (products.empty() ? *quantizes : graph.nodes[products.front().node]).label());
 }
 
 void prepare(Model& model) {
   require_scale_axes(model);
-  load_weights(model, infer_graph(model, {}));
-  fold_normalizations(model, infer_graph(model, {}));
-  merge_clamps(model, infer_graph(model, {}));
+  model.graph = infer_types(load_weights(model));
+  model.graph = infer_types(fold_normalizations(model));
+  model.graph = infer_types(merge_clamps(model.graph));
 }
 
 }  // namespace qtune::quantize

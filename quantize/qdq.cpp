@@ -1,3 +1,4 @@
+#include "graph/passes/prune.h"
 #include "quantize/clamps.h"
 #include "quantize/placement.h"
 #include "quantize/writer.h"
@@ -5,7 +6,7 @@
 namespace qtune::quantize {
 namespace {
 
-std::string add_pair(Editor& editor, const std::string& tensor, const Grid& grid) {
+std::string add_pair(Editor& editor, const std::string& tensor, const ValueGrid& grid) {
   const std::string scale = editor.constant(array_of({}, {&grid.scale, 1}));
   const std::string zero =
       editor.constant({grid.is_signed ? Element::s8 : Element::u8, {}, {static_cast<char>(grid.zero)}});
@@ -16,25 +17,18 @@ std::string add_pair(Editor& editor, const std::string& tensor, const Grid& grid
                      .outputs = {editor.fresh_name(tensor + "/dequantized")}});
 }
 
-/// The input that holds a product's bias: its own, or the other operand of an Add after it. It may be left out.
-std::pair<NodeId, std::size_t> bias_input_of(const Graph& graph, NodeId id) {
-  const Node& node = graph.nodes[id];
-  const std::optional<NodeId> next = graph.sole_consumer(node.output);
-  if (!node.input(2).empty() || !next || graph.nodes[*next].op != "Add") return {id, 2};
-  return {*next, graph.nodes[*next].input(0) == node.output ? 1 : 0};
-}
-
-const Tensor& bias_of(const Graph& graph, NodeId id) {
-  const auto [node, position] = bias_input_of(graph, id);
-  return graph[graph.nodes[node].input(position)];
+const Tensor& bias_of(const Survey& survey, NodeId id) {
+  const auto [node, position] = survey.fusions.at(id).bias;
+  return survey.graph[survey.graph.nodes[node].input(position)];
 }
 
 /// ONNX Runtime makes a Gemm of a product of two matrices and its bias, and runs that in 8 bits only if the bias is
 /// int32. Such a bias is added here, behind a DequantizeLinear. Returns an empty name for any other.
-std::string add_integer_bias(Editor& editor, const Graph& graph, NodeId id, float activation_scale,
+std::string add_integer_bias(Editor& editor, const Survey& survey, NodeId id, float activation_scale,
                              std::span<const float> weight_scales) {
+  const Graph& graph = survey.graph;
   const Node& node = graph.nodes[id];
-  const Tensor& bias = bias_of(graph, id);
+  const Tensor& bias = bias_of(survey, id);
   const bool is_gemm = node.op == "Gemm" || (node.op == "MatMul" && graph[node.input(0)].axes.size() == 2);
   if (!is_gemm || !has_channel_weights(graph, node)) return "";
   const std::int64_t channels = WeightAxes(node.op, node, *graph[node.input(1)].shape).outputs();
@@ -58,10 +52,11 @@ std::string add_integer_bias(Editor& editor, const Graph& graph, NodeId id, floa
 
 /// ONNX Runtime turns a bias into int32, in units of the two scales' product. These are the weights' least scales with
 /// which it takes no more than half of that range.
-std::vector<float> scales_for_bias(const Graph& graph, NodeId id, const Grid& activation) {
+std::vector<float> scales_for_bias(const Survey& survey, NodeId id, const ValueGrid& activation) {
+  const Graph& graph = survey.graph;
   const Node& node = graph.nodes[id];
   if (node.op == "ConvTranspose" || !has_channel_weights(graph, node)) return {};
-  std::vector<double> bias = bias_of(graph, id).values;
+  std::vector<double> bias = bias_of(survey, id).values;
   const auto channels = static_cast<std::size_t>(WeightAxes(node.op, node, *graph[node.input(1)].shape).outputs());
   if (bias.size() == 1) bias.resize(channels, bias.front());
   if (bias.size() != channels) return {};
@@ -76,29 +71,29 @@ std::vector<float> scales_for_bias(const Graph& graph, NodeId id, const Grid& ac
 
 }  // namespace
 
-Skeleton write_static(const Model& model, const Graph& graph, const Sites& sites, const Ranges& ranges,
-                      WeightStore& weights) {
-  const Placement placement = place(graph, sites);
-  const std::map<NodeId, Grid> clips = needless_clips(graph, placement, ranges);
-  Editor editor(model.skeleton);
+Graph write_static(const Survey& survey, const Sites& sites, const Ranges& ranges, WeightStore& weights) {
+  const Graph& graph = survey.graph;
+  const QuantizedInputs placement = place(survey, sites);
+  const std::map<NodeId, ValueGrid> clips = needless_clips(graph, placement, ranges);
+  Editor editor(graph);
   std::map<std::tuple<std::string, float, int>, std::string> pairs;
   std::map<NodeId, std::pair<std::size_t, std::string>> biases;  // by the node that reads each, with its position
-  for (NodeId id = 0; id < editor.node_count(); ++id) {
-    Draft draft = editor.draft_of(id);
+  for (NodeId id = 0; id < graph.main_size(); ++id) {
+    Node draft = graph.nodes[id];
     for (auto edge = placement.lower_bound({id, 0}); edge != placement.end() && edge->first.first == id; ++edge) {
       if (!ranges.contains(edge->second)) continue;
       std::string& input = draft.inputs[edge->first.second];
-      const Grid& grid = ranges.at(edge->second).grid;
+      const ValueGrid& grid = ranges.at(edge->second).grid;
       std::string& pair = pairs[{input, grid.scale, grid.zero}];
       if (pair.empty()) pair = add_pair(editor, input, grid);
       input = pair;
     }
     if (const Node& node = graph.nodes[id]; sites.contains(id) && has_weights(graph, node)) {
-      const Grid& grid = ranges.at(node.input(0)).grid;
-      const auto [tensor, scales] = weights.dequantized(editor, node, scales_for_bias(graph, id, grid));
+      const ValueGrid& grid = ranges.at(node.input(0)).grid;
+      const auto [tensor, scales] = weights.dequantized(editor, node, scales_for_bias(survey, id, grid));
       draft.inputs[1] = tensor;
-      const auto [reader, position] = bias_input_of(graph, id);
-      if (const std::string bias = add_integer_bias(editor, graph, id, grid.scale, scales); !bias.empty())
+      const auto [reader, position] = survey.fusions.at(id).bias;
+      if (const std::string bias = add_integer_bias(editor, survey, id, grid.scale, scales); !bias.empty())
         biases[reader] = {position, bias};
     }
     if (clips.contains(id)) {
@@ -109,8 +104,7 @@ Skeleton write_static(const Model& model, const Graph& graph, const Sites& sites
     if (biases.contains(id)) draft.inputs[biases[id].first] = biases[id].second;
     editor.add(draft);
   }
-  editor.prune();
-  return editor.result();
+  return pruned(editor.finish());
 }
 
 }  // namespace qtune::quantize

@@ -36,7 +36,6 @@ struct Check {
 };
 
 struct Result {
-  Skeleton skeleton;  // over the weights of the model that was given
   std::size_t quantized = 0;
   std::vector<FloatNode> float_nodes;
   std::optional<double> int8_share;  // of all products' multiply-adds, on the first sample
@@ -45,9 +44,13 @@ struct Result {
   std::map<Method, int> methods;  // tensors
   std::optional<Check> check;     // with data
   std::vector<std::string> notices;
+
+  /// Whether the model was written. It is not if even one node in int8 is past the bound.
+  bool is_written() const { return !check || check->holds(); }
 };
 
-/// Rewrites `model` on the way. Throws std::invalid_argument.
-Result quantize(Model& model, const Options& options, const Context& context);
+/// Reads a float model, and writes its int8 form to `output`. Throws std::invalid_argument.
+Result quantize(const std::filesystem::path& input, const std::filesystem::path& output, const Options& options,
+                const Context& context);
 
 }  // namespace qtune::quantize

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "formats/onnx/bindings.h"
 #include "base/message.h"
 #include "formats/onnx/sample.h"
+#include "graph/bindings.h"
 
 namespace qtune::quantize {
 namespace {
@@ -38,7 +38,7 @@ std::vector<fs::path> samples_in(const fs::path& path, const Model& model) {
 }
 
 /// Part `index` of `count` equal ones along the first axis. An array with an axis more than its input loses that axis.
-Array part_of(const Array& stack, const Input& input, std::int64_t index, std::int64_t count) {
+Array part_of(const Array& stack, const Declaration& input, std::int64_t index, std::int64_t count) {
   const std::size_t bytes = stack.bytes.size() / count;
   Array part{stack.element, stack.shape, stack.bytes.substr(index * bytes, bytes)};
   part.shape.front() /= count;
@@ -50,7 +50,7 @@ Array part_of(const Array& stack, const Input& input, std::int64_t index, std::i
 /// axis that the model fixes. 0 if they are no such stack.
 std::int64_t stacked_samples(const Model& model, const Arrays& arrays) {
   std::int64_t count = 0;
-  for (const Input& input : model.inputs) {
+  for (const Declaration& input : model.inputs) {
     const Extents& shape = arrays.at(input.name).shape;
     if (allows(input, shape)) continue;
     if (shape.empty()) return 0;
@@ -59,7 +59,7 @@ std::int64_t stacked_samples(const Model& model, const Arrays& arrays) {
     count = rows == 0 ? 0 : shape.front() / rows;
     if (count == 0) return 0;
   }
-  const auto divides = [&](const Input& input) {
+  const auto divides = [&](const Declaration& input) {
     const Array& array = arrays.at(input.name);
     if (array.shape.empty() || array.shape.front() % count != 0) return false;
     const bool has_own_axis = input.dimensions && array.shape.size() > input.dimensions->size();
@@ -70,7 +70,7 @@ std::int64_t stacked_samples(const Model& model, const Arrays& arrays) {
 
 Arrays one_of_stack(const Model& model, const Arrays& stack, std::int64_t index, std::int64_t count) {
   Arrays sample;
-  for (const Input& input : model.inputs) sample[input.name] = part_of(stack.at(input.name), input, index, count);
+  for (const Declaration& input : model.inputs) sample[input.name] = part_of(stack.at(input.name), input, index, count);
   return sample;
 }
 
@@ -93,7 +93,7 @@ Arrays read_checked(const fs::path& file, const Model& model) try {
 
 std::int64_t open_rows(const Model& model, const Arrays& sample) {
   std::int64_t rows = 0;
-  for (const Input& input : model.inputs) {
+  for (const Declaration& input : model.inputs) {
     const Extents& shape = sample.at(input.name).shape;
     if (shape.empty() || (input.dimensions && input.dimensions->front().extent)) return 0;
     if (std::exchange(rows, shape[0]) != shape[0] && &input != model.inputs.data()) return 0;
@@ -181,11 +181,11 @@ Samples Samples::only(const std::vector<std::size_t>& positions) const {
   return result;
 }
 
-Session open(const Model& model, const Skeleton& skeleton, const std::vector<std::string>& tensors, int threads) try {
+Session open(const Model& model, const Graph& graph, const std::vector<std::string>& tensors, int threads) try {
   std::vector<Question> questions;
   questions.reserve(tensors.size());
   for (const std::string& tensor : tensors) questions.push_back({tensor});
-  return {model, skeleton, questions, threads};
+  return {graph, questions, threads};
 } catch (const std::runtime_error& error) {
   refuse("ONNX Runtime cannot load '{}': {}; export it with standard operators", model.path.string(), error.what());
 }

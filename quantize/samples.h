@@ -4,8 +4,9 @@
 #include <filesystem>
 #include <memory>
 
-#include "quantize/floats.h"
 #include "formats/onnx/session.h"
+#include "graph/model.h"
+#include "quantize/floats.h"
 
 namespace qtune::quantize {
 
@@ -54,7 +55,7 @@ class Samples {
   std::shared_ptr<std::pair<std::filesystem::path, Arrays>> latest_;  // the file that was read last
 };
 
-/// Throws std::invalid_argument if ONNX Runtime cannot load the model.
-Session open(const Model& model, const Skeleton& skeleton, const std::vector<std::string>& tensors, int threads);
+/// Throws std::invalid_argument if ONNX Runtime cannot load the graph, which is a form of the model.
+Session open(const Model& model, const Graph& graph, const std::vector<std::string>& tensors, int threads);
 
 }  // namespace qtune::quantize

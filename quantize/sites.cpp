@@ -4,10 +4,8 @@
 
 #include <algorithm>
 
-#include "quantize/multiply_adds.h"
-#include "quantize/positions.h"
-#include "formats/onnx/inference.h"
 #include "base/message.h"
+#include "quantize/positions.h"
 
 namespace qtune::quantize {
 namespace {
@@ -18,8 +16,8 @@ bool matches(const std::string& pattern, const std::string& name) {
 
 /// What `tune extract` would skip stays in float.
 std::optional<std::string> obstacle_of(const Graph& graph, const Node& node, bool is_dynamic) {
-  if (!node.owner.empty()) return "it is inside a subgraph of " + node.owner;
-  if (!is_product(node)) return node.op + " is not supported";
+  if (node.is_in_subgraph()) return "it is inside a subgraph of " + graph.scope(node.scope).owner;
+  if (!is_float_product(node)) return node.op + " is not supported";
   for (const std::string& name : {node.input(0), node.input(1)}) {
     const Tensor& operand = graph[name];
     if (operand.element != Element::f32 && operand.element != Element::unknown) {
@@ -31,7 +29,7 @@ std::optional<std::string> obstacle_of(const Graph& graph, const Node& node, boo
     return "its alpha or beta is not 1";
   }
   const std::size_t rank = graph[node.input(1)].shape.value_or(Extents()).size();
-  if (is_convolution(node) && rank > 4) return "it is a 3-D convolution";
+  if (is_float_convolution(node) && rank > 4) return "it is a 3-D convolution";
   if (is_dynamic && !has_weights(graph, node))
     return "it has no weights, and dynamic quantization is for those that do";
   return std::nullopt;
@@ -39,30 +37,28 @@ std::optional<std::string> obstacle_of(const Graph& graph, const Node& node, boo
 
 }  // namespace
 
-bool is_product(const Node& node) { return node.op == "MatMul" || node.op == "Gemm" || is_convolution(node); }
-
 bool has_weights(const Graph& graph, const Node& node) {
   const Tensor& second = graph[node.input(1)];
-  return second.constant && second.shape && second.shape->size() >= (is_convolution(node) ? 3 : 2);
+  return second.constant && second.shape && second.shape->size() >= (is_float_convolution(node) ? 3 : 2);
 }
 
 bool has_channel_weights(const Graph& graph, const Node& node) {
-  return has_weights(graph, node) && (is_convolution(node) || graph[node.input(1)].shape->size() == 2);
+  return has_weights(graph, node) && (is_float_convolution(node) || graph[node.input(1)].shape->size() == 2);
 }
 
-Survey survey(const Model& model, const std::vector<std::string>& excluded, bool is_dynamic) {
-  Survey found{infer_graph(model, {})};
-  const Sites of_positions = products_of_positions(found.graph);
+Survey survey(const Graph& graph, const std::vector<std::string>& excluded, bool is_dynamic) {
+  Survey found{graph};
+  const Sites of_positions = products_of_positions(graph);
   std::set<std::string> unused(excluded.begin(), excluded.end());
   std::vector<std::string> names;
-  for (NodeId id = 0; id < found.graph.nodes.size(); ++id) {
-    const Node& node = found.graph.nodes[id];
-    if (!multiplies_matrices(node) || found.graph[node.output].constant) continue;
-    names.push_back(node.name);
-    std::optional<std::string> reason = obstacle_of(found.graph, node, is_dynamic);
+  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+    const Node& node = graph.nodes[id];
+    if (!kind_of(node) || graph[node.output()].constant) continue;
+    names.push_back(node.label());
+    std::optional<std::string> reason = obstacle_of(graph, node, is_dynamic);
     if (!reason && of_positions.contains(id)) reason = "it multiplies positions, whose range no samples can settle";
     for (const std::string& pattern : excluded) {
-      if (!matches(pattern, node.name)) continue;
+      if (!matches(pattern, node.label())) continue;
       reason = "it is excluded";
       unused.erase(pattern);
     }

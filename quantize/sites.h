@@ -4,13 +4,10 @@
 #include <map>
 #include <set>
 
+#include "graph/passes/product.h"
 #include "quantize/weights.h"
-#include "formats/onnx/model.h"
 
 namespace qtune::quantize {
-
-bool is_product(const Node& node);
-inline bool is_convolution(const Node& node) { return node.op == "Conv" || node.op == "ConvTranspose"; }
 
 /// Whether its second operand is a constant: a filter, a matrix, or a stack of matrices.
 bool has_weights(const Graph& graph, const Node& node);
@@ -20,13 +17,28 @@ bool has_channel_weights(const Graph& graph, const Node& node);
 
 using Sites = std::set<NodeId>;
 
+/// A node, and the position of one of its inputs.
+using NodeInput = std::pair<NodeId, std::size_t>;
+
+/// Among the inputs of a Gemm, a Conv or a ConvTranspose.
+inline constexpr std::size_t kBiasPosition = 2;
+
+/// What folds into a site's kernel.
+struct Fusion {
+  NodeInput bias;  // the site's own, which may be left out, or an operand of an Add after it
+  std::optional<NodeInput> residual;
+  std::string result;  // the last tensor of f32 in the nodes that fold
+};
+
+/// It is out of date once the graph is edited.
 struct Survey {
-  Graph graph;
+  const Graph& graph;
   Sites sites;                           // those that can be quantized
   std::map<NodeId, std::string> others;  // and why each of the rest stays in float
+  std::map<NodeId, Fusion> fusions;      // for each site; only static quantization fills these in
 };
 
 /// `excluded` are shell patterns, of whole names. Throws std::invalid_argument for one that matches no product.
-Survey survey(const Model& model, const std::vector<std::string>& excluded, bool is_dynamic);
+Survey survey(const Graph& graph, const std::vector<std::string>& excluded, bool is_dynamic);
 
 }  // namespace qtune::quantize

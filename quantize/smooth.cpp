@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "formats/onnx/inference.h"
+#include "graph/editor.h"
+#include "graph/passes/prune.h"
 #include "quantize/compensate.h"
 #include "quantize/folding.h"
 #include "quantize/smoothing_factors.h"
-#include "graph/editor.h"
 
 namespace qtune::quantize {
 namespace {
@@ -25,8 +27,8 @@ struct Activation {
 /// Activations that share their factors.
 struct Group {
   std::vector<const Activation*> members;
-  std::vector<Input> constants;  // that take the factors. Without any, its one member needs a Mul.
-  Stream stream;                 // of images
+  std::vector<NodeInput> constants;  // that take the factors. Without any, its one member needs a Mul.
+  Stream stream;                     // of images
   Smoothing smoothing;
 };
 
@@ -35,7 +37,7 @@ std::vector<Activation> activations_of(const Survey& survey) {
   for (const NodeId id : survey.sites) {
     const Node& node = survey.graph.nodes[id];
     if (has_channel_weights(survey.graph, node) && node.attribute("transA", 0) == 0)
-      readers[{node.input(0), is_convolution(node)}].push_back(id);
+      readers[{node.input(0), is_float_convolution(node)}].push_back(id);
   }
   std::vector<Activation> activations;
   activations.reserve(readers.size());
@@ -63,13 +65,13 @@ std::vector<Group> groups_of(const Survey& survey, const std::vector<Activation>
   return groups;
 }
 
-Smoothing smoothing_of(const Group& group, const Model& model, const Graph& graph, const WeightRule& rule) {
+Smoothing smoothing_of(const Group& group, const Graph& graph, const WeightRule& rule) {
   std::vector<Use> uses;
   for (const Activation* const member : group.members) {
     uses.push_back({member->statistics});
     for (const NodeId id : member->readers) {
       const Node& node = graph.nodes[id];
-      const Array& weights = model.weights.at(node.input(1));
+      const Array& weights = graph.array(node.input(1));
       uses.back().readers.push_back({weights, WeightAxes(node.op, node, weights.shape), is_compensated(graph, node)});
     }
   }
@@ -77,19 +79,40 @@ Smoothing smoothing_of(const Group& group, const Model& model, const Graph& grap
 }
 
 struct Edits {
-  std::map<NodeId, const Group*> reads;   // its weights' input channels are multiplied
-  std::map<Input, const Group*> divides;  // that constant's output channels are divided
-  std::map<NodeId, const Group*> undoes;  // its output is multiplied
+  std::map<NodeId, const Group*> reads;       // its weights' input channels are multiplied
+  std::map<NodeInput, const Group*> divides;  // that constant's output channels are divided
+  std::map<NodeId, const Group*> undoes;      // its output is multiplied
   std::set<const Group*> needs_mul;
 };
 
-Array rescaled_weights(Array weights, const Node& node, const Group* multiplies, const Group* divides) {
+/// Null if the edit does not apply there.
+template <class Place>
+const Group* group_at(const std::map<Place, const Group*>& edit, const Place& place) {
+  return edit.contains(place) ? edit.at(place) : nullptr;
+}
+
+/// Null unless the node is a product whose weights take factors.
+SharedConstant rescaled_weights(const Graph& graph, NodeId id, const Edits& edits) {
+  const Node& node = graph.nodes[id];
+  const Group* const multiplies = group_at(edits.reads, id);
+  const Group* const divides = group_at(edits.divides, {id, 1});
+  if (!is_float_product(node) || (multiplies == nullptr && divides == nullptr)) return nullptr;
+  Array weights = graph.array(node.input(1));
   WeightAxes(node.op, node, weights.shape)
       .each([&, values = floats(weights)](std::int64_t at, std::int64_t in, std::int64_t out) {
         if (multiplies != nullptr) values[at] *= multiplies->smoothing.factors[in];
         if (divides != nullptr) values[at] /= divides->smoothing.factors[out];
       });
-  return weights;
+  return share(std::move(weights));
+}
+
+/// Weights that no other node reads are replaced one by one, so that a model is never held twice.
+void rescale_own_weights(Graph& graph, const Edits& edits) {
+  for (NodeId id = 0; id < graph.main_size(); ++id) {
+    const std::string& name = graph.nodes[id].input(1);
+    if (!graph.sole_consumer(name)) continue;
+    if (SharedConstant weights = rescaled_weights(graph, id, edits)) graph.store(name, std::move(weights));
+  }
 }
 
 Array divided(Extents shape, const std::vector<double>& values, const Group& group) {
@@ -98,27 +121,28 @@ Array divided(Extents shape, const std::vector<double>& values, const Group& gro
   return result;
 }
 
-void rewrite(Model& model, const Graph& graph, const Edits& edits) {
-  const auto find = [](const auto& map, const auto& key) { return map.contains(key) ? map.at(key) : nullptr; };
-  Editor editor(model.skeleton);
-  std::map<const Group*, std::string> multiplied;
-  for (NodeId id = 0; id < editor.node_count(); ++id) {
-    const Node& node = graph.nodes[id];
-    Draft draft = editor.draft_of(id);
-    const Group* const read = find(edits.reads, id);
-    for (std::size_t position = 0; position < node.inputs.size(); ++position) {
-      const std::string& name = node.inputs[position];
-      const Group* const divisor = find(edits.divides, Input{id, position});
-      if (position == 1 && is_product(node) && (read != nullptr || divisor != nullptr)) {
-        // Weights that no other node reads are moved, so that a model is never held twice.
-        Array& weights = model.weights.at(name);
-        draft.inputs[1] = editor.weight(
-            model, name,
-            rescaled_weights(graph.sole_consumer(name) ? std::move(weights) : weights, node, read, divisor));
-      } else if (divisor != nullptr) {
-        draft.inputs[position] = editor.constant(divided(*graph[name].shape, graph[name].values, *divisor));
-      }
+/// The node, reading rescaled copies of its constants, but for the weights that rescale_own_weights() has replaced.
+Node with_rescaled_constants(Editor& editor, const Graph& graph, NodeId id, const Edits& edits) {
+  Node node = graph.nodes[id];
+  for (std::size_t position = 0; position < node.inputs.size(); ++position) {
+    std::string& name = node.inputs[position];
+    if (position == 1 && is_float_product(node)) {
+      const SharedConstant weights = graph.sole_consumer(name) ? nullptr : rescaled_weights(graph, id, edits);
+      if (weights) name = editor.constant(name, weights);
+    } else if (const Group* const divisor = group_at(edits.divides, {id, position})) {
+      name = editor.constant(divided(*graph[name].shape, graph[name].values, *divisor));
     }
+  }
+  return node;
+}
+
+Graph rewrite(const Graph& graph, const Edits& edits) {
+  Editor editor(graph);
+  std::map<const Group*, std::string> multiplied;
+  for (NodeId id = 0; id < graph.main_size(); ++id) {
+    const Node& node = graph.nodes[id];
+    Node draft = with_rescaled_constants(editor, graph, id, edits);
+    const Group* const read = group_at(edits.reads, id);
     if (edits.needs_mul.contains(read) && !multiplied.contains(read)) {
       const std::vector<double> ones(read->smoothing.factors.size(), 1);
       multiplied[read] =
@@ -127,19 +151,18 @@ void rewrite(Model& model, const Graph& graph, const Edits& edits) {
                       .outputs = {editor.fresh_name(node.input(0) + "/smoothed")}});
     }
     if (multiplied.contains(read)) draft.inputs[0] = multiplied[read];
-    const Group* const undone = find(edits.undoes, id);
-    if (undone != nullptr) draft.outputs = {editor.fresh_name(node.output + "/smoothed")};
+    const Group* const undone = group_at(edits.undoes, id);
+    if (undone != nullptr) draft.outputs = {editor.fresh_name(node.output() + "/smoothed")};
     const std::string output = editor.add(draft);
     if (undone != nullptr) {
       Extents shape(undone->stream.rank - 1, 1);
       shape.front() = std::ssize(undone->smoothing.factors);
       editor.add({.op = "Mul",
                   .inputs = {output, editor.constant(array_of(shape, undone->smoothing.factors))},
-                  .outputs = {node.output}});
+                  .outputs = {node.output()}});
     }
   }
-  editor.prune();
-  adopt(model, editor.result());
+  return pruned(editor.finish());
 }
 
 }  // namespace
@@ -150,16 +173,14 @@ Smoothed smooth(Model& model, const Survey& survey, const Samples& samples, cons
   std::vector<Activation> activations = activations_of(survey);
   std::vector<std::string> tensors(activations.size());
   std::ranges::transform(activations, tensors.begin(), &Activation::tensor);
-  observe(model, model.skeleton, samples, tensors, "looking for outlier channels", context,
-          [&](const std::vector<Array>& values) {
-            in_parallel(activations.size(), context.threads, [&](std::size_t i) {
-              activations[i].statistics.add(values[i], activations[i].is_image ? 1 : -1);
-            });
-          });
+  observe(model, samples, tensors, "looking for outlier channels", context, [&](const std::vector<Array>& values) {
+    in_parallel(activations.size(), context.threads,
+                [&](std::size_t i) { activations[i].statistics.add(values[i], activations[i].is_image ? 1 : -1); });
+  });
   // With one scale for all, the weights before would take the unevenness on.
   std::vector<Group> groups = groups_of(survey, activations, /*into_weights=*/rule.per_channel);
   in_parallel(groups.size(), context.threads,
-              [&](std::size_t i) { groups[i].smoothing = smoothing_of(groups[i], model, graph, rule); });
+              [&](std::size_t i) { groups[i].smoothing = smoothing_of(groups[i], graph, rule); });
 
   Edits edits;
   Smoothed counts;
@@ -167,14 +188,15 @@ Smoothed smooth(Model& model, const Survey& survey, const Samples& samples, cons
     const bool needs_mul = group.constants.empty();
     if (group.smoothing.noise > (needs_mul ? kWorthAMul : kWorthFolding)) continue;
     if (needs_mul) edits.needs_mul.insert(&group);
-    for (const Input& input : group.constants) edits.divides[input] = &group;
+    for (const NodeInput& input : group.constants) edits.divides[input] = &group;
     for (const NodeId id : group.stream.exits) edits.undoes[id] = &group;
     for (const Activation* const member : group.members) {
       ++(needs_mul ? counts.multiplied : counts.folded);
       for (const NodeId id : member->readers) edits.reads[id] = &group;
     }
   }
-  rewrite(model, graph, edits);
+  rescale_own_weights(model.graph, edits);
+  model.graph = infer_types(rewrite(model.graph, edits));
   return counts;
 }
 

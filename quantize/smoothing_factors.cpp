@@ -34,7 +34,9 @@ std::vector<double> overshoots_of(const ChannelStatistics& activation) {
   double gaps = 0;
   double count = 0;
   for (std::size_t c = 0; c < activation.peaks.size(); ++c) {
-    if (activation.runners_up[c] > 0) gaps += 1 - activation.runners_up[c] / activation.peaks[c], ++count;
+    if (!(activation.runners_up[c] > 0)) continue;
+    gaps += 1 - activation.runners_up[c] / activation.peaks[c];
+    ++count;
   }
   const double usual_gap = gaps / std::max(count, 1.0) * median_of_positive(activation.peaks);
   std::vector<double> overshoots(activation.peaks.size());
@@ -104,8 +106,10 @@ std::vector<std::vector<float>> candidates_of(const std::vector<float>& peaks, c
 
 void ChannelStatistics::add(const Array& values, std::int64_t axis) {
   const Channels channels(values.shape, axis);
-  peaks.resize(channels.count), runners_up.resize(channels.count);
-  energies.resize(channels.count), nonzeros.resize(channels.count);
+  peaks.resize(channels.count);
+  runners_up.resize(channels.count);
+  energies.resize(channels.count);
+  nonzeros.resize(channels.count);
   std::vector<float> largest(channels.count);
   channels.each([&, all = floats(values)](std::int64_t at, std::int64_t c) {
     largest[c] = std::max(largest[c], std::abs(all[at]));

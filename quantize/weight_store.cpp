@@ -15,15 +15,12 @@ bool reaches(const Array& scales, const std::vector<float>& least_scales) {
 
 }  // namespace
 
-const WeightStore::Stored& WeightStore::find(Editor& editor, const Key& key,
-                                             const std::function<QuantizedWeights()>& make) {
+const WeightStore::Stored& WeightStore::find(const Key& key, const std::function<QuantizedWeights()>& make) {
   const auto [entry, is_new] = stored_.try_emplace(key);
   if (is_new) {
     QuantizedWeights made = make();
-    entry->second = {editor.weight(model_, std::get<0>(key) + "/int8", std::move(made.integers)),
-                     std::move(made.scales)};
+    entry->second = {share(std::move(made.integers)), std::move(made.scales)};
   }
-  editor.reuse(model_, entry->second.integers);
   return entry->second;
 }
 
@@ -33,32 +30,33 @@ QuantizedWeights WeightStore::quantize_matrices(const Array& weights, const std:
   return quantize_weights(weights, -1, rule, {pairs_of_matrices(weights.shape), least_scales});
 }
 
-const WeightStore::Stored& WeightStore::matrix(Editor& editor, const std::string& weights, bool transpose) {
-  return find(editor, {weights, transpose ? "transposed" : "matrix", {}}, [&] {
-    const Array& values = model_.weights.at(weights);
+WeightStore::Matrix WeightStore::matrix(Editor& editor, const std::string& weights, bool transpose) {
+  const Stored& stored = find({weights, transpose ? "transposed" : "matrix", {}}, [&] {
+    const Array& values = graph_.array(weights);
     return transpose ? quantize_matrices(transposed(values, {}), {}) : quantize_matrices(values, {});
   });
+  return {editor.constant(weights + "/int8", stored.integers), stored.scales};
 }
 
 WeightStore::Dequantized WeightStore::dequantized(Editor& editor, const Node& node,
                                                   const std::vector<float>& least_scales) {
-  const std::string name = node.input(1);
-  const Array& weights = model_.weights.at(name);
-  const bool is_stack = !is_convolution(node) && weights.shape.size() > 2;
+  const std::string& name = node.input(1);
+  const Array& weights = graph_.array(name);
+  const bool is_stack = !is_float_convolution(node) && weights.shape.size() > 2;
   const WeightAxes axes(node.op, node, weights.shape);
   const auto quantize = [&](const std::vector<float>& least) {
     return is_stack ? quantize_matrices(weights, least)
                     : quantize_weights(weights, axes.scale_axis(), rule_, {axes.pairs(), least});
   };
   const std::string form = text::format("axis {} of {} groups", axes.scale_axis(), node.attribute("group", 1));
-  const Stored* stored = &find(editor, {name, form, {}}, [&] {
-    return preferred_.contains(name) ? std::move(preferred_.at(name)) : quantize({});
-  });
+  const Stored* stored = &find(
+      {name, form, {}}, [&] { return preferred_.contains(name) ? std::move(preferred_.at(name)) : quantize({}); });
   if (!reaches(stored->scales, least_scales))
-    stored = &find(editor, {name, form, least_scales}, [&] { return quantize(least_scales); });
+    stored = &find({name, form, least_scales}, [&] { return quantize(least_scales); });
 
   const Array zero{Element::s8, stored->scales.shape, std::string(elements_of(stored->scales.shape), '\0')};
-  Draft draft{"DequantizeLinear", {stored->integers, editor.constant(stored->scales), editor.constant(zero)}};
+  const std::string integers = editor.constant(name + "/int8", stored->integers);
+  Node draft{"DequantizeLinear", {integers, editor.constant(stored->scales), editor.constant(zero)}};
   if (!stored->scales.shape.empty()) draft.attributes["axis"] = axes.scale_axis();
   return {editor.add(draft), floats(stored->scales)};
 }

@@ -1,26 +1,26 @@
 #pragma once
 
-#include "quantize/sites.h"
 #include "graph/editor.h"
+#include "quantize/sites.h"
 
 namespace qtune::quantize {
 
-/// Quantizes each weight once, however many graphs are written. The integers join the model's weights. No two
+/// Quantizes each weight once, however many graphs are written. Those graphs share the integers. No two
 /// neighbours among them can saturate a sum.
 class WeightStore {
  public:
-  WeightStore(Model& model, const WeightRule& rule) : model_(model), rule_(rule) {}
-
-  struct Stored {
-    std::string integers;
-    Array scales;
-  };
+  WeightStore(const Graph& graph, const WeightRule& rule) : graph_(graph), rule_(rule) {}
 
   /// Integers that were rounded with care, by the names of their float weights. dequantized() uses these where it can.
   void prefer(std::map<std::string, QuantizedWeights> weights) { preferred_ = std::move(weights); }
 
-  /// As [K][N], or a stack of those, for MatMulInteger.
-  const Stored& matrix(Editor& editor, const std::string& weights, bool transpose);
+  struct Matrix {
+    std::string integers;
+    Array scales;
+  };
+
+  /// Adds the weights as [K][N], or a stack of those, for MatMulInteger.
+  Matrix matrix(Editor& editor, const std::string& weights, bool transpose);
 
   struct Dequantized {
     std::string tensor;
@@ -31,13 +31,18 @@ class WeightStore {
   Dequantized dequantized(Editor& editor, const Node& node, const std::vector<float>& least_scales = {});
 
  private:
+  struct Stored {
+    SharedConstant integers;
+    Array scales;
+  };
+
   /// What tells apart the forms in which one weight is stored.
   using Key = std::tuple<std::string, std::string, std::vector<float>>;
 
-  const Stored& find(Editor& editor, const Key& key, const std::function<QuantizedWeights()>& make);
+  const Stored& find(const Key& key, const std::function<QuantizedWeights()>& make);
   QuantizedWeights quantize_matrices(const Array& weights, const std::vector<float>& least_scales) const;
 
-  Model& model_;
+  const Graph& graph_;
   WeightRule rule_;
   std::map<std::string, QuantizedWeights> preferred_;
   std::map<Key, Stored> stored_;

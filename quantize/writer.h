@@ -1,4 +1,4 @@
-// Writes a prepared model with some of its sites in int8.
+// Writes a prepared model with some of its sites in int8. Each product keeps the identity of its site.
 #pragma once
 
 #include "quantize/calibrate.h"
@@ -7,11 +7,10 @@
 namespace qtune::quantize {
 
 /// With QuantizeLinear and DequantizeLinear where place() puts them.
-Skeleton write_static(const Model& model, const Graph& graph, const Sites& sites, const Ranges& ranges,
-                      WeightStore& weights);
+Graph write_static(const Survey& survey, const Sites& sites, const Ranges& ranges, WeightStore& weights);
 
 /// With DynamicQuantizeLinear. With `by_row`, each row of a matmul's activation is first divided by its own largest
 /// value, and its results multiplied by that: one token's outliers then cost no other token its precision.
-Skeleton write_dynamic(const Model& model, const Graph& graph, const Sites& sites, bool by_row, WeightStore& weights);
+Graph write_dynamic(const Graph& graph, const Sites& sites, bool by_row, WeightStore& weights);
 
 }  // namespace qtune::quantize

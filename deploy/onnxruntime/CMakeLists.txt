@@ -12,5 +12,6 @@ set_target_properties(qtune_onnxruntime PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports})
 
 # The rewriter, and what runs its models.
-add_library(qtune_infer STATIC attention.cpp check.cpp choose.cpp images.cpp operands.cpp rewrite.cpp session.cpp)
+add_library(qtune_infer STATIC
+  attention.cpp check.cpp choose.cpp images.cpp infer.cpp operands.cpp rewrite.cpp session.cpp)
 target_link_libraries(qtune_infer PUBLIC qtune_build qtune_onnx PRIVATE qtune_onnxruntime onnxruntime::onnxruntime)

@@ -6,8 +6,6 @@
 namespace qtune::ort {
 namespace {
 
-using namespace importer;
-
 constexpr std::size_t kMask = 5;
 constexpr std::size_t kPast = 8;
 
@@ -56,27 +54,22 @@ void add_attention(Editor& editor, const Graph& graph, NodeId id, const std::str
   const Node& node = graph.nodes[id];
   for (const char* name : {"do_rotary", "past_present_share_buffer"}) {
     if (node.attribute(name, 0) == 0) continue;
-    refuse("node '{}' has {}, which is not supported; export it unfused", node.name, name);
+    refuse("node '{}' has {}, which is not supported; export it unfused", node.label(), name);
   }
-  std::vector<std::string> outputs = editor.draft_of(id).outputs;
+  std::vector<std::string> outputs = node.outputs;
   outputs.resize(2);
   const std::string parts = editor.add({"Reshape", {projection, editor.integers({0, 0, 3, -1})}});
   std::string mask = node.input(kMask);
   const bool has_one_axis = graph[mask].axes.size() == 1 || graph[mask].shape.value_or(Extents()).size() == 1;
   if (has_one_axis) mask = mask_of_positions(editor, mask, projection, node.input(kPast));
-  Draft attention{.op = "MultiHeadAttention",
-                  .inputs = {pick(editor, parts, 2, 0), pick(editor, parts, 2, 1), pick(editor, parts, 2, 2), "", mask,
-                             "", pick(editor, node.input(kPast), 0, 0), pick(editor, node.input(kPast), 0, 1)},
-                  .outputs = {outputs[0]},
-                  .domain = kMicrosoft};
-  for (const char* name : {"num_heads", "unidirectional"}) {
-    attention.attributes[name] = static_cast<std::int64_t>(node.attribute(name, 0));
-  }
-  for (const char* name : {"mask_filter_value", "scale"}) {
-    if (node.numbers.contains(name)) attention.attributes[name] = static_cast<float>(node.numbers.at(name));
-  }
-  if (outputs[1].empty() && node.input(kPast).empty()) return void(editor.add(attention));
-  attention.outputs.insert(attention.outputs.end(), {editor.fresh_name(), editor.fresh_name()});
+  Node attention{.op = "MultiHeadAttention",
+                 .inputs = {pick(editor, parts, 2, 0), pick(editor, parts, 2, 1), pick(editor, parts, 2, 2), "", mask,
+                            "", pick(editor, node.input(kPast), 0, 0), pick(editor, node.input(kPast), 0, 1)},
+                 .attributes = node.attributes_among({"mask_filter_value", "num_heads", "scale", "unidirectional"}),
+                 .outputs = {outputs[0]},
+                 .domain = kMicrosoft};
+  const bool has_cache = !outputs[1].empty() || !node.input(kPast).empty();
+  if (has_cache) attention.outputs.insert(attention.outputs.end(), {editor.fresh_name(), editor.fresh_name()});
   editor.add(attention);
   if (!outputs[1].empty()) stack(editor, attention.outputs[1], attention.outputs[2], outputs[1]);
 }

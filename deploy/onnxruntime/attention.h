@@ -7,7 +7,6 @@
 namespace qtune::ort {
 
 /// Adds what a QAttention does after its projection, which is [batch][sequence][query, key, value][hidden].
-void add_attention(importer::Editor& editor, const importer::Graph& graph, importer::NodeId id,
-                   const std::string& projection);
+void add_attention(Editor& editor, const Graph& graph, NodeId id, const std::string& projection);
 
 }  // namespace qtune::ort

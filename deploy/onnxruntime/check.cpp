@@ -9,69 +9,64 @@
 namespace qtune::ort {
 namespace {
 
-using namespace importer;
-
 struct Checker {
-  const Model& model;
   const Arrays& inputs;
-  const Prepare& prepare;
+  const Registrar& registrar;
   SideBySide both;
-  std::vector<Verdict>& verdicts;
+  std::vector<NodeCheck>& checks;
 
   /// Judges the matches at those positions together. If that fails, halving finds the nodes that ONNX Runtime lacks.
   void judge(std::span<const std::size_t> positions) {
     std::vector<Question> questions;
     for (const std::size_t i : positions) questions.insert(questions.end(), {{both.ours[i]}, {both.theirs[i]}});
     try {
-      const std::vector<Array> answers = evaluate(model, both.skeleton, inputs, questions, prepare);
+      const std::vector<Array> answers = evaluate(both.graph, inputs, questions, registrar);
       for (std::size_t at = 0; at < positions.size(); ++at)
-        verdicts[positions[at]].error = difference_of(answers[2 * at], answers[2 * at + 1]).error;
+        checks[positions[at]].error = difference_of(answers[2 * at], answers[2 * at + 1]).error;
     } catch (const std::runtime_error& error) {
       if (positions.size() > 1) {
         judge(positions.first(positions.size() / 2));
         judge(positions.subspan(positions.size() / 2));
         return;
       }
-      evaluate(model, both.skeleton, inputs, {questions.front()}, prepare);  // throws if the failure is on our side
-      verdicts[positions.front()].error.reset();
-      verdicts[positions.front()].note = one_line(text::format("ONNX Runtime cannot run it: {}", error.what()));
+      evaluate(both.graph, inputs, {questions.front()}, registrar);  // throws if the failure is on our side
+      checks[positions.front()].error.reset();
+      checks[positions.front()].note = one_line(text::format("ONNX Runtime cannot run it: {}", error.what()));
     }
   }
 };
 
 }  // namespace
 
-double Verdict::allowed() const {
+double NodeCheck::allowed() const {
   if (out == Type::f32) return 1e-4;
   if (out == Type::f16) return 5e-3;
   return is_8bit(out) ? 1 : 0;
 }
 
-std::vector<Verdict> check(const Model& model, const Replacements& replacements, const Arrays& inputs,
-                           const Prepare& prepare) try {
-  const auto node_of = [&](std::size_t i) -> const Node& {
-    return replacements.graph.nodes[replacements.matches[i].nodes.front()];
-  };
-  std::vector<Verdict> verdicts;
+std::vector<NodeCheck> check(const Graph& graph, const Replacements& replacements, const Arrays& inputs,
+                             const Registrar& registrar) try {
+  const auto node_of = [&](std::size_t i) -> const Node& { return graph.nodes[replacements.matches[i].nodes.front()]; };
+  std::vector<NodeCheck> checks;
   std::vector<std::size_t> positions(replacements.matches.size());
   std::iota(positions.begin(), positions.end(), 0);
-  verdicts.reserve(positions.size());
-  for (const std::size_t i : positions) verdicts.push_back({node_of(i).name, replacements.matches[i].workload.out});
+  checks.reserve(positions.size());
+  for (const std::size_t i : positions) checks.push_back({node_of(i).label(), replacements.matches[i].workload.out});
   const auto judge = [&](Padding padding) {
-    Checker{model, inputs, prepare, add_side_by_side(model, replacements, padding), verdicts}.judge(positions);
+    Checker{inputs, registrar, add_side_by_side(graph, replacements, padding), checks}.judge(positions);
   };
   judge(Padding::as_given);
 
   // ONNX Runtime lacks SAME padding with dilation, and departs from ONNX's formulas in other cases.
-  const auto agrees = [&](std::size_t i) { return verdicts[i].error && verdicts[i].holds(); };
+  const auto agrees = [&](std::size_t i) { return checks[i].error && checks[i].holds(); };
   std::erase_if(positions, [&](std::size_t i) { return agrees(i) || !has_implicit_padding(node_of(i)); });
-  if (positions.empty()) return verdicts;
+  if (positions.empty()) return checks;
   judge(Padding::spelled_out);
   for (const std::size_t i : positions) {
-    if (!verdicts[i].error) continue;
-    verdicts[i].note = "ONNX Runtime does not pad it as ONNX defines, so it was given that padding as plain pads";
+    if (!checks[i].error) continue;
+    checks[i].note = "ONNX Runtime does not pad it as ONNX defines, so it was given that padding as plain pads";
   }
-  return verdicts;
+  return checks;
 } catch (const std::runtime_error& error) {
   throw std::runtime_error(one_line(text::format("--check: the model does not run: {}", error.what())));
 }

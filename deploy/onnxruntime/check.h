@@ -11,7 +11,7 @@
 
 namespace qtune::ort {
 
-struct Verdict {
+struct NodeCheck {
   std::string node;
   Type out = Type::s32;
   std::optional<double> error;  // as in a Difference; none if ONNX Runtime cannot run the node
@@ -24,7 +24,7 @@ struct Verdict {
 };
 
 /// In the graph's order. Throws std::runtime_error if the model does not run even with the operators.
-std::vector<Verdict> check(const importer::Model& model, const Replacements& replacements,
-                           const importer::Arrays& inputs, const importer::Prepare& prepare);
+std::vector<NodeCheck> check(const Graph& graph, const Replacements& replacements, const Arrays& inputs,
+                             const Registrar& registrar);
 
 }  // namespace qtune::ort

@@ -12,7 +12,7 @@ namespace {
 
 Selection choose(Replacements& replacements, const std::function<Chosen(const Workload&)>& find) {
   Selection selection;
-  for (const importer::Match& match : replacements.matches) {
+  for (const Match& match : replacements.matches) {
     const Workload workload = replacements.workload_of(match);
     const auto [entry, is_new] = selection.try_emplace(key_of(workload));
     if (is_new) entry->second = find(workload);
@@ -43,8 +43,8 @@ Selection choose_from_build(const std::filesystem::path& folder, Replacements& r
   return choose(replacements, [&](const Workload& workload) {
     const aot::Kernel* const kernel = aot::nearest_kernel(build, workload);
     if (kernel == nullptr) {
-      importer::refuse("'{}' has no kernel for {}; run tune build on this model, with this --layout", folder.string(),
-                       key_of(workload));
+      refuse("'{}' has no kernel for {}; run tune build on this model, with this --layout", folder.string(),
+             key_of(workload));
     }
     const Choice choice{name_of(build.device), key_of(kernel->task.workload), to_string(kernel->answer.schedule)};
     if (kernel->task.workload != workload) return Chosen{choice, Source::nearest, "it was built for " + choice.key};

@@ -12,9 +12,6 @@
 
 namespace qtune::ort {
 
-using importer::Element;
-using importer::Extents;
-
 inline constexpr const char* kDomain = "qtune";
 
 /// Every node has it as the attribute `format`. An opset's version would not do: ONNX Runtime gives a node of a later

@@ -10,8 +10,6 @@
 namespace qtune::ort {
 namespace {
 
-using namespace importer;
-
 // clang-format off
 const std::set<std::string> kElementwise{
     "Abs", "Add", "Cast", "Clip", "DequantizeLinear", "Elu", "Erf", "Gelu", "HardSigmoid", "HardSwish", "Identity",
@@ -86,7 +84,7 @@ std::string Images::twin_of(const std::string& tensor, const Form& form) {
   return name;
 }
 
-std::string Images::add(Draft node, const Form& form) {
+std::string Images::add(Node node, const Form& form) {
   if (form.layout == layout_) return editor_.add(node);
   const std::string tensor = std::exchange(node.outputs.front(), editor_.fresh_name());
   const Twin& twin = twins_[tensor] = {editor_.add(node), form};
@@ -100,13 +98,13 @@ const Images::Twin* Images::written_twin(const std::string& tensor) const {
   return twin == twins_.end() || twin->second.is_converted ? nullptr : &twin->second;
 }
 
-void Images::read_twins(Draft& node) const {
+void Images::read_twins(Node& node) const {
   for (std::string& name : node.inputs) {
     if (twins_.contains(name)) name = twins_.at(name).name;
   }
 }
 
-bool Images::carry_elementwise(Draft node) {
+bool Images::carry_elementwise(Node node) {
   const auto leader = std::ranges::find_if(node.inputs, [&](const auto& name) { return written_twin(name); });
   if (leader == node.inputs.end()) return false;
   const Form form = twins_.at(*leader).form;
@@ -121,7 +119,8 @@ bool Images::carry_elementwise(Draft node) {
   if (node.op == "DequantizeLinear") {
     // ONNX Runtime keeps a node quantized only if a Dequantize comes right before it. So for readers in the model's
     // layout the integers are converted back, and dequantized again.
-    twins_[editor_.add(node)] = {editor_.repeat(*node.like, twins_.at(*leader).name), form};
+    const std::string twin = editor_.repeat(node, twins_.at(*leader).name);
+    twins_[editor_.add(node)] = {twin, form};
   } else {
     read_twins(node);
     add(node, form);
@@ -129,10 +128,10 @@ bool Images::carry_elementwise(Draft node) {
   return true;
 }
 
-bool Images::carry_concatenation(Draft node) {
+bool Images::carry_concatenation(Node node) {
   if (layout_ != Layout::nhwc || (node.op != "Concat" && node.op != "QLinearConcat")) return false;
-  const bool is_quantized =
-      node.op != "Concat";  // its inputs are a scale and a zero point, then each part with its own
+  // A QLinearConcat's inputs are a scale and a zero point, then each part with its own.
+  const bool is_quantized = node.op != "Concat";
   std::vector<Form> parts;
   for (std::size_t i = is_quantized ? 2 : 0; i < node.inputs.size(); i += is_quantized ? 3 : 1) {
     if (!twins_.contains(node.inputs[i])) return false;
@@ -140,7 +139,7 @@ bool Images::carry_concatenation(Draft node) {
   }
   if (parts.empty()) return false;
   Form whole{.channels = 0, .axes = parts.front().axes};
-  const double axis = graph_.nodes[*node.like].attribute("axis", 0);
+  const double axis = node.attribute("axis", 0);
   if (axis != 1 && axis != static_cast<double>(-1 - whole.axes)) return false;
   for (const Form& part : parts) whole.channels += part.channels;
   node.attributes["axis"] = whole.axes + 1;
@@ -150,9 +149,8 @@ bool Images::carry_concatenation(Draft node) {
 }
 
 /// ONNX Runtime pools only integers in NHWC. Their maximum, dequantized, is that of the floats.
-bool Images::carry_pooling(const Draft& node) {
-  if (layout_ != Layout::nhwc || node.op != "MaxPool" || node.outputs.size() != 1) return false;
-  const Node& pool = graph_.nodes[*node.like];
+bool Images::carry_pooling(const Node& pool) {
+  if (layout_ != Layout::nhwc || pool.op != "MaxPool" || pool.outputs.size() != 1) return false;
   if (written_twin(pool.input(0)) == nullptr) return false;
   const Node& source = *graph_.producer(pool.input(0));
   const std::vector<double>& scale = graph_[source.input(1)].values;
@@ -161,26 +159,25 @@ bool Images::carry_pooling(const Draft& node) {
   if (written_twin(integers) == nullptr || !holds_8_bits(graph_, integers)) return false;
 
   const Twin& twin = twins_.at(integers);
-  Draft pooled{.op = "NhwcMaxPool", .inputs = {twin.name}, .outputs = node.outputs, .domain = kMicrosoft};
-  pooled.attributes["ceil_mode"] = static_cast<std::int64_t>(pool.attribute("ceil_mode", 0));
-  pooled.attributes.insert(pool.lists.begin(), pool.lists.end());
-  pooled.attributes.insert(pool.words.begin(), pool.words.end());
+  Node pooled{
+      .op = "NhwcMaxPool",
+      .inputs = {twin.name},
+      .attributes = pool.attributes_among({"auto_pad", "ceil_mode", "dilations", "kernel_shape", "pads", "strides"}),
+      .outputs = pool.outputs,
+      .domain = kMicrosoft};
   if (!is_dequantized) {
     add(pooled, twin.form);
     return true;
   }
-  Draft dequantized = editor_.draft_of(*graph_[pool.input(0)].producer);
-  dequantized.inputs.front() = pooled.outputs.front() = editor_.fresh_name();
-  dequantized.outputs = node.outputs;
-  dequantized.name = node.name;
+  pooled.outputs = {editor_.fresh_name()};
   add(pooled, twin.form);
+  Node dequantized{source.op, source.inputs, source.attributes, pool.outputs, source.domain, pool.name};
+  dequantized.inputs.front() = pooled.output();
   return carry_elementwise(dequantized);
 }
 
-void Images::carry(NodeId id) {
-  const Draft node = editor_.draft_of(id);
-  const bool is_known = node.domain.empty() || node.domain == kMicrosoft;
-  if (!is_known || !(carry_elementwise(node) || carry_concatenation(node) || carry_pooling(node))) editor_.add(node);
+void Images::carry(const Node& node) {
+  if (!carry_elementwise(node) && !carry_concatenation(node) && !carry_pooling(node)) editor_.add(node);
 }
 
 }  // namespace qtune::ort

@@ -23,16 +23,16 @@ struct Form {
 
 class Images {
  public:
-  Images(importer::Editor& editor, const importer::Graph& graph, Layout layout);
+  Images(Editor& editor, const Graph& graph, Layout layout);
 
   /// Converts the tensor if it has no twin yet.
   std::string twin_of(const std::string& tensor, const Form& form);
 
   /// Adds a node that writes twins. `node` has the model's name for its first output, whose twin is returned.
-  std::string add(importer::Draft node, const Form& form);
+  std::string add(Node node, const Form& form);
 
   /// Adds the model's node, working on twins if it follows a convolution and can.
-  void carry(importer::NodeId id);
+  void carry(const Node& node);
 
  private:
   struct Twin {
@@ -45,16 +45,16 @@ class Images {
   const Twin* written_twin(const std::string& tensor) const;
 
   // Each adds the node on twins and returns true, or does nothing.
-  bool carry_elementwise(importer::Draft node);
-  bool carry_concatenation(importer::Draft node);
-  bool carry_pooling(const importer::Draft& node);
+  bool carry_elementwise(Node node);
+  bool carry_concatenation(Node node);
+  bool carry_pooling(const Node& pool);
 
-  void read_twins(importer::Draft& node) const;
+  void read_twins(Node& node) const;
   std::string to_nhwc(std::string tensor, Layout from, const Form& form);
   std::string from_nhwc(std::string tensor, Layout to, const Form& form);
 
-  importer::Editor& editor_;
-  const importer::Graph& graph_;
+  Editor& editor_;
+  const Graph& graph_;
   Layout layout_;
   std::map<std::string, Twin> twins_;
 };

@@ -5,8 +5,6 @@
 namespace qtune::ort {
 namespace {
 
-using namespace importer;
-
 /// Integers, and the nodes that rearrange them, in the order in which they do.
 struct Path {
   std::string start;
@@ -51,34 +49,34 @@ void extend_through_quantization(Editor& editor, const Graph& graph, Path& path)
       path = {source->input(0), floats.moves};
       continue;
     }
-    path = {editor.repeat(*graph[path.start].producer, floats.start), floats.moves};
+    path = {editor.repeat(*node, floats.start), floats.moves};
     return;
   }
 }
 
-Path path_of(const Graph& graph, const Route& route) {
-  Path path{route.read};
-  for (; path.start != route.integers; path.start = graph.producer(path.start)->input(0)) {
+Path path_of(const Graph& graph, const View& operand) {
+  Path path{operand.read};
+  for (; path.start != operand.tensor; path.start = graph.producer(path.start)->input(0)) {
     if (is_move(*graph.producer(path.start))) path.moves.push_front(*graph[path.start].producer);
   }
   return path;
 }
 
-std::string add_moves(Editor& editor, Path path) {
-  for (const NodeId id : path.moves) path.start = editor.repeat(id, path.start);
+std::string add_moves(Editor& editor, const Graph& graph, Path path) {
+  for (const NodeId id : path.moves) path.start = editor.repeat(graph.nodes[id], path.start);
   return path.start;
 }
 
 }  // namespace
 
-std::string add_rearranged(Editor& editor, const Graph& graph, const Route& route) {
-  Path path = path_of(graph, route);
+std::string add_rearranged(Editor& editor, const Graph& graph, const View& operand) {
+  Path path = path_of(graph, operand);
   extend_through_quantization(editor, graph, path);
-  return add_moves(editor, path);
+  return add_moves(editor, graph, path);
 }
 
-Strided add_strided(Editor& editor, const Graph& graph, const Route& route, bool is_transposed) {
-  Path path = path_of(graph, route);
+Strided add_strided(Editor& editor, const Graph& graph, const View& operand, bool is_transposed) {
+  Path path = path_of(graph, operand);
   const std::size_t traced = path.moves.size();
   extend_through_quantization(editor, graph, path);
   const std::size_t untraced = path.moves.size() - traced;
@@ -91,7 +89,7 @@ Strided add_strided(Editor& editor, const Graph& graph, const Route& route, bool
     for (std::int64_t& axis : permutation) axis = earlier.at(axis);
     if (permutation.empty()) permutation = earlier;
   }
-  return {add_moves(editor, path), permutation};
+  return {add_moves(editor, graph, path), permutation};
 }
 
 }  // namespace qtune::ort

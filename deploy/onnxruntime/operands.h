@@ -8,24 +8,19 @@
 #include <string>
 
 #include "graph/editor.h"
+#include "graph/passes/match.h"
 
 namespace qtune::ort {
 
-/// An operand as the importer traced it.
-struct Route {
-  std::string integers;
-  std::string read;  // by the model's node: those, or floats that they are dequantized to
-};
-
 /// Integers in the shape and order of what the model's node reads.
-std::string add_rearranged(importer::Editor& editor, const importer::Graph& graph, const Route& route);
+std::string add_rearranged(Editor& editor, const Graph& graph, const View& operand);
 
 struct Strided {
   std::string tensor;
-  importer::Extents permutation;  // that is still to be done; empty for none
+  Extents permutation;  // that is still to be done; empty for none
 };
 
 /// The same, but for the last transpositions. `is_transposed` is a Gemm's transA or transB.
-Strided add_strided(importer::Editor& editor, const importer::Graph& graph, const Route& route, bool is_transposed);
+Strided add_strided(Editor& editor, const Graph& graph, const View& operand, bool is_transposed);
 
 }  // namespace qtune::ort

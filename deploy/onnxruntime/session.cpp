@@ -5,49 +5,15 @@
 #include <algorithm>
 #include <chrono>
 
+#include "base/message.h"
 #include "deploy/onnxruntime/format.h"
 #include "deploy/onnxruntime/operators/register.h"
-#include "base/message.h"
+#include "formats/onnx/runtime.h"
 #include "formats/onnx/save.h"
-#include "formats/onnx/values.h"
 
 namespace qtune::ort {
-namespace {
 
-using namespace importer;
-
-Inference run(Ort::Session& session, const Model& model, const Arrays& inputs, int repeat) {
-  std::vector<const char*> input_names;
-  std::vector<Ort::Value> input_values;
-  for (const auto& [name, array] : inputs) {
-    input_names.push_back(name.c_str());
-    input_values.push_back(borrow(array));
-  }
-  std::vector<const char*> output_names(model.outputs.size());
-  std::ranges::transform(model.outputs, output_names.begin(), &std::string::c_str);
-  Ort::RunOptions quiet;
-  quiet.SetRunLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
-
-  std::vector<Ort::Value> outputs;
-  std::vector<double> times_ms;
-  for (int i = 0; i <= repeat; ++i) {
-    const auto start = std::chrono::steady_clock::now();
-    outputs = session.Run(quiet, input_names.data(), input_values.data(), inputs.size(), output_names.data(),
-                          output_names.size());
-    if (i > 0)
-      times_ms.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
-  }
-  std::ranges::sort(times_ms);
-  Inference inference{.latency_ms = (times_ms[(repeat - 1) / 2] + times_ms[repeat / 2]) / 2};
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    if (outputs[i] != nullptr && outputs[i].IsTensor()) inference.outputs[model.outputs[i]] = copy_of(outputs[i]);
-  }
-  return inference;
-}
-
-}  // namespace
-
-Prepare with_operators(const std::filesystem::path& kernels) {
+Registrar with_operators(const std::filesystem::path& kernels) {
   return [kernels](OrtSessionOptions* options) {
     if (!kernels.empty()) Ort::UnownedSessionOptions(options).AddConfigEntry(kKernelsEntry, kernels.c_str());
     Ort::ThrowOnError(RegisterCustomOps(options, OrtGetApiBase()));
@@ -60,24 +26,31 @@ std::filesystem::path operators_library() {
   return std::filesystem::weakly_canonical(library.dli_fname);
 }
 
-Inference infer(const Model& model, const Skeleton& rewritten, const Arrays& inputs, const RunOptions& options) try {
-  Ort::SessionOptions settings = options_for(model);
-  settings.SetIntraOpNumThreads(options.threads);
-  options.prepare(settings);
-  Ort::Session session = open_session(serialize(model, rewritten), settings);
-  return run(session, model, inputs, options.repeat);
-} catch (const Ort::Exception& error) {
+Inference run_model(const Model& model, const Arrays& inputs, const TimingOptions& options) try {
+  RuntimeSession session(serialize(model), model.outputs,
+                         {RuntimeMode::optimized, model.graph.data_folder, options.threads, options.registrar});
+  Feed feed;
+  for (const auto& [name, array] : inputs) feed.emplace_back(name, borrow(array));
+  std::vector<Ort::Value> outputs = session.run(feed);
+  std::vector<double> times_ms(options.repeat);
+  for (double& time_ms : times_ms) {
+    const auto start = std::chrono::steady_clock::now();
+    outputs = session.run(feed);
+    time_ms = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  }
+  std::ranges::sort(times_ms);
+  Inference inference{.latency_ms = (times_ms[(options.repeat - 1) / 2] + times_ms[options.repeat / 2]) / 2};
+  for (std::size_t i = 0; i < outputs.size(); ++i) inference.outputs[model.outputs[i]] = copy_of(outputs[i]);
+  return inference;
+} catch (const RuntimeError& error) {
   const std::string message =
-      one_line(text::format("ONNX Runtime cannot run '{}': {}", model.path.string(), complaint_of(error)));
-  const OrtErrorCode code = error.GetOrtErrorCode();
+      one_line(text::format("ONNX Runtime cannot run '{}': {}", model.path.string(), error.what()));
   constexpr std::string_view kNewest = "for domain ai.onnx is till opset ";
   if (const std::size_t at = message.find(kNewest); at != std::string::npos) {
     refuse("'{}' needs opset {}, and the newest that this ONNX Runtime has is {}; export it with that opset",
-           model.path.string(), opset_of(model), std::stoi(message.substr(at + kNewest.size())));
+           model.path.string(), model.graph.opsets.at(""), std::stoi(message.substr(at + kNewest.size())));
   }
-  if (code == ORT_INVALID_ARGUMENT || code == ORT_INVALID_GRAPH || code == ORT_NOT_IMPLEMENTED) {
-    throw std::invalid_argument(message);
-  }
+  if (error.is_bad_input) throw std::invalid_argument(message);
   throw std::runtime_error(message);
 }
 

@@ -2,31 +2,30 @@
 #pragma once
 
 #include <filesystem>
-#include <memory>
 
 #include "formats/onnx/evaluate.h"
+#include "graph/model.h"
 
 namespace qtune::ort {
 
 /// With a folder, the operators take their kernels from that output of tune build.
-importer::Prepare with_operators(const std::filesystem::path& kernels);
+Registrar with_operators(const std::filesystem::path& kernels);
 
 /// Where the operators' library is, for register_custom_ops_library.
 std::filesystem::path operators_library();
 
 struct Inference {
-  importer::Arrays outputs;  // those that are tensors
-  double latency_ms = 0;     // the median
+  Arrays outputs;         // one that is no tensor has no type
+  double latency_ms = 0;  // the median
 };
 
-struct RunOptions {
-  importer::Prepare prepare;
+struct TimingOptions {
+  Registrar registrar;
   int threads = 1;
   int repeat = 1;  // after one run that compiles, packs and warms up
 };
 
 /// Throws std::invalid_argument if ONNX Runtime refuses the model or the inputs.
-Inference infer(const importer::Model& model, const importer::Skeleton& rewritten, const importer::Arrays& inputs,
-                const RunOptions& options);
+Inference run_model(const Model& model, const Arrays& inputs, const TimingOptions& options);
 
 }  // namespace qtune::ort

@@ -12,12 +12,12 @@
 #include <memory>
 #include <ranges>
 
-#include "base/staged_file.h"
 #include "base/message.h"
-#include "graph/walk.h"
 #include "base/parse.h"
+#include "base/staged_file.h"
+#include "graph/walk.h"
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
@@ -187,4 +187,4 @@ void write_npz(const std::filesystem::path& path, const Arrays& arrays, const Pa
   file.commit();
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -7,7 +7,7 @@
 #include "base/destination.h"
 #include "graph/array.h"
 
-namespace qtune::importer {
+namespace qtune {
 
 /// The most bytes of one array in a file.
 inline constexpr std::uint64_t kMaxArrayBytes = std::uint64_t{16} << 30;
@@ -22,4 +22,4 @@ Arrays read_npz(const std::filesystem::path& path);
 /// Every array must have a NumPy name. The file is written as a Destination with `in_use`.
 void write_npz(const std::filesystem::path& path, const Arrays& arrays, const Paths& in_use = {});
 
-}  // namespace qtune::importer
+}  // namespace qtune

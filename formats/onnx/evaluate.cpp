@@ -1,17 +1,14 @@
 #include "formats/onnx/evaluate.h"
 
 #include <algorithm>
-#include <regex>
-#include <stdexcept>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
 #include "formats/onnx/proto.h"
-#include "formats/onnx/values.h"
-#include "base/format.h"
+#include "formats/onnx/runtime.h"
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 /// The time that ONNX Runtime takes to open a graph grows with the square of its size, so a large one runs in stages.
@@ -19,32 +16,11 @@ constexpr int kStageNodes = 1024;
 
 using Values = std::unordered_map<std::string, Ort::Value>;
 
-Ort::MemoryInfo cpu_memory() { return Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault); }
-
-Ort::Env& environment() {
-  static Ort::Env env = [] {
-    Ort::Env made(ORT_LOGGING_LEVEL_FATAL, "qtune");
-    made.DisableTelemetryEvents();
-    made.CreateAndRegisterAllocator(cpu_memory(), Ort::ArenaCfg(kMaxMemoryBytes, -1, -1, -1));
-    return made;
-  }();
-  return env;
-}
-
-/// Its type and shape alone.
-Array outline_of(const Ort::Value& value) {
-  const auto info = value.GetTensorTypeAndShapeInfo();
-  return {static_cast<Element>(info.GetElementType()), info.GetShape()};
-}
-
 /// Runs a graph's nodes a stage at a time, and holds the values that pass from one to a later one.
 class Stages {
  public:
-  Stages(const Model& model, const onnx::ModelProto& proto, const Arrays& inputs, const Prepare& prepare)
-      : options_(options_for(model)), proto_(proto) {
-    options_.SetGraphOptimizationLevel(ORT_DISABLE_ALL).SetIntraOpNumThreads(1).DisableMemPattern();
-    options_.AddConfigEntry("session.use_env_allocators", "1").AddConfigEntry("session.disable_prepacking", "1");
-    if (prepare) prepare(options_);
+  Stages(const onnx::ModelProto& proto, RuntimeSettings settings, Values inputs)
+      : settings_(std::move(settings)), proto_(proto), values_(std::move(inputs)) {
     const onnx::GraphProto& graph = proto.graph();
     for (int i = 0; i < graph.node_size(); ++i) {
       for (const std::string& name : reads_of(graph.node(i))) last_readers_[name] = i;
@@ -52,9 +28,6 @@ class Stages {
     for (const auto& output : graph.output()) last_readers_[output.name()] = graph.node_size();
     last_readers_.erase("");
     for (const auto& tensor : graph.initializer()) initializers_[tensor.name()] = &tensor;
-    for (const Arrays* arrays : {&model.weights, &inputs}) {
-      for (const auto& [name, array] : *arrays) values_.emplace(name, borrow(array));
-    }
   }
 
   Values run() && {
@@ -104,21 +77,20 @@ class Stages {
   }
 
   void run(const onnx::ModelProto& stage, int end) {
-    Ort::Session session = open_session(stage.SerializeAsString(), options_);
-    Ort::IoBinding binding(session);
-    for (const auto& input : stage.graph().input()) binding.BindInput(input.name().c_str(), values_.at(input.name()));
-    for (const auto& output : stage.graph().output()) binding.BindOutput(output.name().c_str(), cpu_memory());
-    session.Run(Ort::RunOptions().SetRunLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL), binding);
-    int position = 0;
-    for (Ort::Value& value : binding.GetOutputValues()) {
-      values_.insert_or_assign(stage.graph().output(position++).name(), std::move(value));
-    }
+    std::vector<std::string> outputs;
+    for (const auto& output : stage.graph().output()) outputs.push_back(output.name());
+    Feed feed;
     for (const auto& input : stage.graph().input()) {
-      if (last_reader(input.name()) < end) values_.erase(input.name());
+      feed.emplace_back(input.name(), std::move(values_.extract(input.name()).mapped()));
+    }
+    std::vector<Ort::Value> results = RuntimeSession(stage.SerializeAsString(), outputs, settings_).run(feed);
+    for (std::size_t i = 0; i < outputs.size(); ++i) values_.insert_or_assign(outputs[i], std::move(results[i]));
+    for (auto& [name, value] : feed) {
+      if (last_reader(name) >= end) values_.emplace(name, std::move(value));
     }
   }
 
-  Ort::SessionOptions options_;
+  RuntimeSettings settings_;
   const onnx::ModelProto& proto_;
   std::unordered_map<std::string, int> last_readers_;
   std::unordered_map<std::string, const onnx::TensorProto*> initializers_;
@@ -127,76 +99,18 @@ class Stages {
 
 }  // namespace
 
-std::vector<std::string> ask(onnx::GraphProto& graph, const std::vector<Question>& questions) {
-  graph.clear_output();
-  std::vector<std::string> answers;
-  std::unordered_multimap<std::string, onnx::NodeProto> waiting;
-  for (const Question& question : questions) {
-    answers.push_back(text::format("qtune answer {}", answers.size()));
-    onnx::NodeProto& node = waiting.emplace(question.tensor, onnx::NodeProto())->second;
-    node.set_op_type(question.shape_only ? "Shape" : "Identity");
-    node.add_input(question.tensor);
-    node.add_output(answers.back());
-    graph.add_output()->set_name(answers.back());
-  }
-  google::protobuf::RepeatedPtrField<onnx::NodeProto> nodes;
-  nodes.Swap(graph.mutable_node());
-  for (const onnx::NodeProto& node : nodes) {
-    *graph.add_node() = node;
-    for (const std::string& output : node.output()) {
-      while (auto asked = waiting.extract(output)) *graph.add_node() = std::move(asked.mapped());
-    }
-  }
-  for (auto& [tensor, node] : waiting) *graph.add_node() = std::move(node);
+std::vector<Array> evaluate(const Graph& graph, const Arrays& inputs, const std::vector<Question>& questions,
+                            const Registrar& registrar) {
+  const Weights weights = weights_of(graph);
+  const onnx::ModelProto proto = proto_of(answering(graph, questions), weights);
+  Values given;
+  for (const auto& [name, constant] : weights) given.emplace(name, borrow(constant->array));
+  for (const auto& [name, array] : inputs) given.emplace(name, borrow(array));
+  const RuntimeSettings settings{.mode = RuntimeMode::once, .data_folder = graph.data_folder, .registrar = registrar};
+  const Values values = Stages(proto, settings, std::move(given)).run();
+  std::vector<Array> answers;
+  for (const auto& output : proto.graph().output()) answers.push_back(copy_of(values.at(output.name())));
   return answers;
 }
 
-Ort::SessionOptions options_for(const Model& model) {
-  environment();  // the options log through it
-  Ort::SessionOptions options;
-  options.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
-  options.AddConfigEntry("session.model_external_initializers_file_folder_path", model.data_folder.c_str());
-  return options;
-}
-
-Ort::Session open_session(const std::string& bytes, const Ort::SessionOptions& options) {
-  return {environment(), bytes.data(), bytes.size(), options};
-}
-
-std::string complaint_of(const Ort::Exception& error) {
-  // As in "/src/onnxruntime/core/graph.cc:46 void Check(const std::function<int(int)>&) const [with T = int] ".
-  static const std::regex kOrigin(R"(/\S+\.(cc|h):\d+ [^(]{1,400}\([^()]{0,800}(\([^()]{0,200}\)[^()]{0,800})*\))"
-                                  R"(( const)?( \[with [^\]]{0,800}\])? )");
-  return std::regex_replace(error.what(), kOrigin, "");
-}
-
-Ort::Value borrow(const Array& array) {
-  return Ort::Value::CreateTensor(cpu_memory(), const_cast<char*>(array.bytes.data()), array.bytes.size(),
-                                  array.shape.data(), array.shape.size(),
-                                  static_cast<ONNXTensorElementDataType>(array.element));
-}
-
-Array copy_of(const Ort::Value& value) {
-  Array array = outline_of(value);
-  const std::size_t size = elements_of(array.shape) * bytes_of(array.element);
-  if (size != 0) array.bytes.assign(static_cast<const char*>(value.GetTensorRawData()), size);
-  return array;
-}
-
-std::vector<Array> evaluate(const Model& model, const Skeleton& skeleton, const Arrays& inputs,
-                            const std::vector<Question>& questions, const Prepare& prepare) {
-  onnx::ModelProto proto = *skeleton;
-  const std::vector<std::string> answers = ask(*proto.mutable_graph(), questions);
-  prune(*proto.mutable_graph());  // so an operator that ONNX Runtime lacks matters only on the way to an answer
-  try {
-    const Values values = Stages(model, proto, inputs, prepare).run();
-    std::vector<Array> arrays;
-    arrays.reserve(answers.size());
-    for (const std::string& name : answers) arrays.push_back(copy_of(values.at(name)));
-    return arrays;
-  } catch (const Ort::Exception& error) {
-    throw std::runtime_error(complaint_of(error));
-  }
-}
-
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -6,7 +6,7 @@
 #include "base/message.h"
 #include "base/parse.h"
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 namespace fs = std::filesystem;
@@ -32,67 +32,68 @@ bool leaves_folder(const fs::path& relative) {
   return relative.empty() || relative.is_absolute() || *relative.lexically_normal().begin() == "..";
 }
 
-/// The name of an external file within the model's `data_folder`, once links are followed. The first file settles that
+/// The name of an external file within the folder of `found`, once links are followed. The first file settles that
 /// folder: it is the one that the model's name is in, or the one that the model itself is in. Those differ in Hugging
 /// Face's cache, where a model and its data are both links into one folder of blobs.
-fs::path find_file(const std::string& file, Model& model) {
-  const fs::path named_folder = fs::weakly_canonical(fs::absolute(model.path).parent_path());
+fs::path find_file(const std::string& file, const fs::path& model, ExternalFiles& found) {
+  const fs::path named_folder = fs::weakly_canonical(fs::absolute(model).parent_path());
   std::error_code error;
   const fs::path real = fs::weakly_canonical(named_folder / file, error);
-  if (model.external_files.empty() && leaves_folder(real.lexically_relative(named_folder))) {
-    model.data_folder = fs::canonical(model.path).parent_path();
+  if (found.files.empty() && leaves_folder(real.lexically_relative(named_folder))) {
+    found.folder = fs::canonical(model).parent_path();
   }
-  fs::path relative = real.lexically_relative(model.data_folder);
+  fs::path relative = real.lexically_relative(found.folder);
   if (leaves_folder(file) || leaves_folder(relative)) {
-    refuse("'{}' has external data in '{}', outside its folder; save the model with its data beside it",
-           model.path.string(), file);
+    refuse("'{}' has external data in '{}', outside its folder; save the model with its data beside it", model.string(),
+           file);
   }
   return relative;
 }
 
-void resolve(onnx::TensorProto& tensor, bool is_wanted_whole, Model& model) {
-  const std::string name = model.path.string();
+void resolve(onnx::TensorProto& tensor, bool is_wanted_whole, const fs::path& model, ExternalFiles& found) {
+  const std::string name = model.string();
   if (std::ranges::any_of(tensor.dims(), [](std::int64_t extent) { return extent < 0; })) {
     refuse("'{}' is damaged: tensor '{}' has a negative extent; export it again", name, tensor.name());
   }
   if (tensor.data_location() != onnx::TensorProto::EXTERNAL) return;
 
-  const Location location = location_of(tensor, model.path);
-  const fs::path file = find_file(location.file, model);
+  const Location location = location_of(tensor, model);
+  const fs::path file = find_file(location.file, model, found);
   std::error_code error;
-  const std::uintmax_t size = fs::file_size(model.data_folder / file, error);
+  const std::uintmax_t size = fs::file_size(found.folder / file, error);
   if (error)
     refuse("'{}' lacks its external data '{}': {}; put it beside the model", name, location.file, error.message());
   if (location.offset > size || location.length > size - location.offset) {
     refuse("the external data '{}' of '{}' is truncated; copy or download it again", location.file, name);
   }
-  model.external_files.insert(model.data_folder / file);
+  found.files.insert(found.folder / file);
   point_at(tensor, {file, location.offset, location.length});
-  if (!is_wanted_whole && !is_small(tensor)) return;  // ONNX Runtime maps it, if the probe needs it
+  if (!is_wanted_whole && !is_small({tensor.dims().begin(), tensor.dims().end()}))
+    return;  // ONNX Runtime maps it, if the probe needs it
 
-  tensor.set_raw_data(read_external(tensor, model));
+  tensor.set_raw_data(read_external(tensor, found.folder, model));
   tensor.clear_external_data();
   tensor.clear_data_location();
 }
 
 }  // namespace
 
-void resolve_external_data(Model& model) {
-  model.data_folder = fs::weakly_canonical(fs::absolute(model.path).parent_path());
-  onnx::GraphProto& graph = *model.skeleton->mutable_graph();
+ExternalFiles resolve_external_data(onnx::GraphProto& graph, const fs::path& model) {
+  ExternalFiles found{fs::weakly_canonical(fs::absolute(model).parent_path())};
   for (onnx::SparseTensorProto& sparse : *graph.mutable_sparse_initializer()) {
     for (onnx::TensorProto* part : {sparse.mutable_values(), sparse.mutable_indices()})
-      resolve(*part, /*is_wanted_whole=*/true, model);
+      resolve(*part, /*is_wanted_whole=*/true, model, found);
   }
-  for_each_tensor(graph, [&](onnx::TensorProto& tensor) { resolve(tensor, /*is_wanted_whole=*/false, model); });
+  for_each_tensor(graph, [&](onnx::TensorProto& tensor) { resolve(tensor, /*is_wanted_whole=*/false, model, found); });
+  return found;
 }
 
-std::string read_external(const onnx::TensorProto& tensor, const Model& model) {
-  const Location location = location_of(tensor, model.path);
+std::string read_external(const onnx::TensorProto& tensor, const fs::path& folder, const fs::path& model) {
+  const Location location = location_of(tensor, model);
   std::string bytes(location.length, '\0');
-  std::ifstream stream(model.data_folder / location.file, std::ios::binary);
+  std::ifstream stream(folder / location.file, std::ios::binary);
   if (stream.seekg(static_cast<std::streamoff>(location.offset)).read(bytes.data(), std::ssize(bytes))) return bytes;
-  refuse("cannot read the external data '{}' of '{}'; check its permissions", location.file, model.path.string());
+  refuse("cannot read the external data '{}' of '{}'; check its permissions", location.file, model.string());
 }
 
 void point_at(onnx::TensorProto& tensor, const Location& location) {
@@ -125,4 +126,4 @@ void for_each_tensor(onnx::GraphProto& graph, const std::function<void(onnx::Ten
   }
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

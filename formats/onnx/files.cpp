@@ -5,9 +5,10 @@
 #include <system_error>
 
 #include "base/message.h"
+#include "formats/onnx/load.h"
 #include "formats/onnx/proto.h"
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 namespace fs = std::filesystem;
@@ -65,4 +66,4 @@ NamedArray read_tensor_file(const fs::path& path) {
   refuse("'{}' is missing, or is no ONNX tensor of numbers; check the path", path.string());
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -5,13 +5,14 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "formats/onnx/proto.h"
 #include "base/format.h"
+#include "formats/onnx/proto.h"
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
-bool is_fixed(const Input& input) {
+bool is_fixed(const Declaration& input) {
+  if (input.is_container) return true;
   return input.dimensions && std::ranges::all_of(*input.dimensions, [](const Dimension& dimension) {
            return dimension.extent.has_value();
          });
@@ -19,7 +20,7 @@ bool is_fixed(const Input& input) {
 
 /// A declared shape often dates from the sizes at export. It is believed only where inference has no rule and the
 /// model has no size to choose.
-void forget_declared_shapes(onnx::GraphProto& graph, const std::vector<Input>& inputs) {
+void forget_declared_shapes(onnx::GraphProto& graph, const std::vector<Declaration>& inputs) {
   std::unordered_set<std::string> believed;
   if (std::ranges::all_of(inputs, is_fixed)) {
     for (const auto& node : graph.node()) {
@@ -63,12 +64,10 @@ void name_open_dimensions(onnx::GraphProto& graph) {
   }
 }
 
-/// A copy of the skeleton with these shapes, and without the declared shapes that they may have made stale.
-onnx::ModelProto with_shapes(const Model& model, const Skeleton& skeleton, const InputShapes& shapes) {
-  onnx::ModelProto proto = *skeleton;
-  onnx::GraphProto& graph = *proto.mutable_graph();
+/// Declares these shapes, and forgets the declared shapes that they may have made stale.
+void bind_shapes(onnx::GraphProto& graph, const std::vector<Declaration>& inputs, const InputShapes& shapes) {
   drop_redeclarations(graph);
-  forget_declared_shapes(graph, model.inputs);
+  forget_declared_shapes(graph, inputs);
   name_open_dimensions(graph);
   InputShapes undeclared = shapes;
   for (auto* values : {graph.mutable_input(), graph.mutable_value_info(), graph.mutable_output()}) {
@@ -81,28 +80,70 @@ onnx::ModelProto with_shapes(const Model& model, const Skeleton& skeleton, const
     value.set_name(name);
     set_shape(value, shape);
   }
-  return proto;
 }
 
-Graph infer(const Model& model, onnx::ModelProto proto) {
-  const onnx::ShapeInferenceOptions options(/*check_type_val=*/false, /*strict_mode_val=*/0, /*data_prop_val=*/true);
-  try {
-    onnx::shape_inference::InferShapes(proto, onnx::OpSchemaRegistry::Instance(), options);
-  } catch (const std::exception&) {
-    // What it found before the node that it gave up on still holds, and the probe finds the rest.
-    return view_of(proto.graph(), model.weights);
+/// The names of the open dimensions of a graph's inputs.
+using Symbols = std::unordered_set<std::string>;
+
+Symbols symbols_of(const onnx::GraphProto& graph) {
+  Symbols symbols;
+  for (const auto& input : graph.input()) {
+    for (const auto& dimension : input.type().tensor_type().shape().dim()) {
+      if (dimension.has_dim_param()) symbols.insert(dimension.dim_param());
+    }
   }
-  return view_of(proto.graph(), model.weights);
+  return symbols;
+}
+
+void take_type(const onnx::TypeProto::Tensor& type, const Symbols& symbols, Tensor& tensor) {
+  if (tensor.element == Element::unknown) tensor.element = static_cast<Element>(type.elem_type());
+  if (tensor.shape || !type.has_shape()) return;
+  Extents shape;
+  tensor.axes.clear();
+  for (const auto& dimension : type.shape().dim()) {
+    if (dimension.has_dim_value() && dimension.dim_value() >= 0) {
+      shape.push_back(dimension.dim_value());
+      tensor.axes.push_back(Variance::fixed);
+    } else {
+      tensor.axes.push_back(symbols.contains(dimension.dim_param()) ? Variance::open : Variance::unknown);
+    }
+  }
+  if (shape.size() == tensor.axes.size()) tensor.shape = std::move(shape);
+}
+
+void take_types(const onnx::GraphProto& proto, const Symbols& symbols, Graph& graph) {
+  for (const auto* values : {&proto.input(), &proto.output(), &proto.value_info()}) {
+    for (const onnx::ValueInfoProto& value : *values) {
+      const auto tensor = graph.tensors.find(value.name());
+      if (tensor != graph.tensors.end()) take_type(value.type().tensor_type(), symbols, tensor->second);
+    }
+  }
+  for (const auto& node : proto.node()) {
+    for (const auto& attribute : node.attribute()) {
+      if (attribute.has_g()) take_types(attribute.g(), symbols, graph);
+    }
+  }
 }
 
 }  // namespace
 
-Graph infer_graph(const Model& model, const InputShapes& shapes) {
-  return infer(model, with_shapes(model, model.skeleton, shapes));
+Graph infer_types(Graph graph, const InputShapes& shapes) {
+  onnx::ModelProto proto = proto_of(graph, weights_of(graph));
+  bind_shapes(*proto.mutable_graph(), graph.scope().inputs, shapes);
+  const onnx::ShapeInferenceOptions options(/*check_type_val=*/false, /*strict_mode_val=*/0, /*data_prop_val=*/true);
+  try {
+    onnx::shape_inference::InferShapes(proto, onnx::OpSchemaRegistry::Instance(), options);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // What it found before the node that it gave up on still holds, and the probe finds the rest.
+  }
+  for (auto& [name, tensor] : graph.tensors) {
+    if (tensor.stored) continue;
+    tensor.element = Element::unknown;
+    tensor.shape.reset();
+    tensor.axes.clear();
+  }
+  take_types(proto.graph(), symbols_of(proto.graph()), graph);
+  return graph;
 }
 
-Graph infer_graph_of(const Model& model, const Skeleton& skeleton) {
-  return infer(model, with_shapes(model, skeleton, {}));
-}
-
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -1,15 +1,12 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "formats/onnx/model.h"
+#include "graph/sizes.h"
 
-namespace qtune::importer {
+namespace qtune {
 
-/// The model's graph, with the types and shapes that ONNX's own inference finds. `shapes` may leave inputs out,
-/// and may name inner tensors.
-Graph infer_graph(const Model& model, const InputShapes& shapes);
+/// The graph with the types and shapes that ONNX's own inference finds, in place of those that it had. `shapes` may
+/// leave inputs out, and may name inner tensors.
+Graph infer_types(Graph graph, const InputShapes& shapes = {});
 
-/// The same of another skeleton over the model's weights, with no input bound.
-Graph infer_graph_of(const Model& model, const Skeleton& skeleton);
-
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <functional>
 #include <queue>
-#include <ranges>
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
@@ -10,7 +9,7 @@
 #include "base/message.h"
 #include "formats/onnx/proto.h"
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 void collect_domains(onnx::GraphProto& graph, std::set<std::string>& domains) {
@@ -148,9 +147,8 @@ void normalize(onnx::ModelProto& proto, const std::filesystem::path& path) {
   lower_opset(proto);
   gather_constants(graph);
   sort_nodes(graph, path.string());
-  // Before version 4 every initializer was an input too. ONNX Runtime refuses a version that is newer than itself,
-  // whether or not the model uses anything new.
-  proto.set_ir_version(std::clamp<std::int64_t>(proto.ir_version(), 4, 10));
+  // Before version 4 every initializer was an input too.
+  proto.set_ir_version(std::clamp<std::int64_t>(proto.ir_version(), 4, kNewestIrVersion));
 }
 
 std::vector<std::string> reads_of(const onnx::NodeProto& node) {
@@ -167,16 +165,4 @@ std::vector<std::string> reads_of(const onnx::NodeProto& node) {
   return names;
 }
 
-std::unordered_set<std::string> prune(onnx::GraphProto& graph) {
-  std::unordered_set<std::string> needed;
-  for (const auto& output : graph.output()) needed.insert(output.name());
-  const auto is_needed = [&](const std::string& name) { return !name.empty() && needed.contains(name); };
-  for (const onnx::NodeProto& node : std::views::reverse(graph.node())) {
-    if (std::ranges::none_of(node.output(), is_needed)) continue;
-    for (std::string& name : reads_of(node)) needed.insert(std::move(name));
-  }
-  discard_if(*graph.mutable_node(), [&](const auto& node) { return std::ranges::none_of(node.output(), is_needed); });
-  return needed;
-}
-
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -8,9 +8,11 @@
 #include <functional>
 
 #include "base/message.h"
+#include "formats/onnx/inference.h"
+#include "formats/onnx/load.h"
 #include "formats/onnx/proto.h"
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
@@ -185,13 +187,12 @@ void lower_opset(onnx::ModelProto& proto) {
   opset.set_version(needed);
 }
 
-std::int64_t opset_of(const Model& model) { return standard_opset(*model.skeleton)->version(); }
-
 void require_scale_axes(Model& model) try {
   constexpr int kFirstOpsetWithScaleAxes = 13;
-  const std::int64_t from = opset_of(model);
+  const std::int64_t from = model.graph.opsets.at("");
   if (from >= kFirstOpsetWithScaleAxes) return;
-  onnx::ModelProto proto = *model.skeleton;
+  const Weights weights = weights_of(model.graph);
+  onnx::ModelProto proto = proto_of(model.graph, weights);
   onnx::shape_inference::InferShapes(proto);  // some conversions go by rank
   proto = onnx::version_conversion::ConvertVersion(proto, kFirstOpsetWithScaleAxes);
   proto.set_ir_version(std::max<std::int64_t>(proto.ir_version(), onnx::IR_VERSION_2020_5_8));
@@ -199,10 +200,12 @@ void require_scale_axes(Model& model) try {
   normalize(proto, model.path);  // so that the constants that the converter added are known
   restore_old_meanings(*proto.mutable_graph(), from);
   normalize(proto, model.path);
-  model.skeleton = std::make_shared<onnx::ModelProto>(std::move(proto));
+  Graph raised = graph_of(std::move(proto), model.path, weights);
+  raised.data_folder = model.graph.data_folder;
+  model.graph = infer_types(std::move(raised));
 } catch (const std::exception& error) {
   refuse("'{}' cannot be converted to opset 13 ({}); export it with that opset or a later one", model.path.string(),
          error.what());
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

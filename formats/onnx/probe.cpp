@@ -4,11 +4,11 @@
 #include <stdexcept>
 #include <unordered_set>
 
+#include "base/format.h"
 #include "formats/onnx/evaluate.h"
 #include "tasks/reference.h"
-#include "base/format.h"
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 template <class Value>
@@ -26,26 +26,26 @@ std::string one_of(Element element) {
   }
 }
 
-std::vector<Array> evaluate_on_any_input(const Model& model, const InputShapes& shapes,
+std::vector<Array> evaluate_on_any_input(const Graph& graph, const InputShapes& shapes,
                                          const std::vector<Question>& questions) {
-  Arrays inputs = inputs_of_ones(model, shapes);
+  Arrays inputs = inputs_of_ones(graph, shapes);
   try {
-    return evaluate(model, model.skeleton, inputs, questions);
+    return evaluate(graph, inputs, questions);
   } catch (const std::runtime_error& error) {
     // RoBERTa's table of token types has one row. Zeros are no general fallback: as a divisor, they would trap.
     if (std::string_view(error.what()).find("Gather") == std::string_view::npos) throw;
     for (auto& [name, array] : inputs) {
       if (array.element == Element::s64 || array.element == Element::s32) std::ranges::fill(array.bytes, '\0');
     }
-    return evaluate(model, model.skeleton, inputs, questions);
+    return evaluate(graph, inputs, questions);
   }
 }
 
 }  // namespace
 
-Arrays inputs_of_ones(const Model& model, const InputShapes& shapes) {
+Arrays inputs_of_ones(const Graph& graph, const InputShapes& shapes) {
   Arrays arrays;
-  for (const Input& input : model.inputs) {
+  for (const Declaration& input : graph.scope().inputs) {
     if (bytes_of(input.element) == 0) continue;
     Array& array = arrays[input.name] = {input.element, shapes.at(input.name)};
     const std::string one = one_of(input.element);
@@ -57,7 +57,7 @@ Arrays inputs_of_ones(const Model& model, const InputShapes& shapes) {
   return arrays;
 }
 
-void probe(const Model& model, const InputShapes& shapes, const std::vector<std::string>& tensors, Graph& graph) {
+void probe(const InputShapes& shapes, const std::vector<std::string>& tensors, Graph& graph) {
   std::vector<Question> questions;
   std::unordered_set<std::string> seen{""};
   for (const std::string& name : tensors) {
@@ -66,7 +66,7 @@ void probe(const Model& model, const InputShapes& shapes, const std::vector<std:
   }
   if (questions.empty()) return;
 
-  const std::vector<Array> answers = evaluate_on_any_input(model, shapes, questions);
+  const std::vector<Array> answers = evaluate_on_any_input(graph, shapes, questions);
   for (std::size_t i = 0; i < answers.size(); ++i) {
     Tensor& tensor = graph.tensors[questions[i].tensor];
     if (questions[i].shape_only) {
@@ -79,4 +79,4 @@ void probe(const Model& model, const InputShapes& shapes, const std::vector<std:
   }
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

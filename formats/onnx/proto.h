@@ -1,4 +1,4 @@
-// What the files that handle ONNX's messages share. The header is slow to compile: the matchers do without it.
+// What the files that handle ONNX's messages share. The header is slow to compile: the passes do without it.
 #pragma once
 
 #include <onnx/onnx_pb.h>
@@ -6,14 +6,11 @@
 #include <filesystem>
 #include <limits>
 #include <string>
-#include <unordered_set>
 #include <vector>
 
-#include "formats/onnx/evaluate.h"
-#include "graph/graph.h"
-#include "formats/onnx/model.h"
+#include "graph/model.h"
 
-namespace qtune::importer {
+namespace qtune {
 
 /// Keeps the order of the rest.
 template <class Message>
@@ -28,6 +25,9 @@ void discard_if(google::protobuf::RepeatedPtrField<Message>& messages, const aut
 /// Protobuf's own limit.
 inline constexpr std::uintmax_t kMaxFileBytes = std::numeric_limits<std::int32_t>::max();
 
+/// ONNX Runtime refuses a version that is newer than itself, whether or not the model uses anything new.
+inline constexpr std::int64_t kNewestIrVersion = 10;
+
 // files.cpp
 
 /// Throws std::invalid_argument.
@@ -41,9 +41,6 @@ void normalize(onnx::ModelProto& proto, const std::filesystem::path& path);
 
 /// The tensors that a node reads, with all that its subgraphs read.
 std::vector<std::string> reads_of(const onnx::NodeProto& node);
-
-/// Drops the nodes on which no output depends, and returns the tensors that are still read.
-std::unordered_set<std::string> prune(onnx::GraphProto& graph);
 
 // opsets.cpp
 
@@ -60,27 +57,29 @@ void lower_opset(onnx::ModelProto& proto);
 /// must have been read in. Throws std::invalid_argument.
 void densify(onnx::GraphProto& graph, const std::filesystem::path& path);
 
-// evaluate.cpp
+// reader.cpp
 
-/// Makes the answers the graph's only outputs, and returns their names. Each follows its tensor at once, which then
-/// need not outlive its stage.
-std::vector<std::string> ask(onnx::GraphProto& graph, const std::vector<Question>& questions);
+Array array_of(const onnx::TensorProto& tensor);
 
-// model.cpp
+/// Constants by their names.
+using Weights = std::map<std::string, SharedConstant>;
+
+/// Of a normalized model. `weights` are those of its inputs that stand for constants. Only constants have types and
+/// shapes in the result. Throws std::invalid_argument, which names `path`.
+Graph graph_of(onnx::ModelProto proto, const std::filesystem::path& path, const Weights& weights = {});
+
+// writer.cpp
+
+/// The main graph's large constants that are in memory.
+Weights weights_of(const Graph& graph);
+
+/// `as_inputs` are declared as the last inputs, and their elements are not copied. ONNX Runtime reads an input in
+/// place, and ONNX's own tools need only its shape.
+onnx::ModelProto proto_of(const Graph& graph, const Weights& as_inputs);
 
 onnx::TensorProto& add_initializer(onnx::GraphProto& graph, const std::string& name, const Array& array);
 
 /// With the array's type and shape.
 void declare_input(onnx::GraphProto& graph, const std::string& name, const Array& array);
 
-/// Whether the tensor might be a scale, a zero point, a bias or a shape, so that its values are worth having.
-bool is_small(const onnx::TensorProto& tensor);
-
-// view.cpp
-
-Array array_of(const onnx::TensorProto& tensor);
-
-/// `weights` says which of the graph's inputs are constants.
-Graph view_of(const onnx::GraphProto& proto, const Arrays& weights);
-
-}  // namespace qtune::importer
+}  // namespace qtune

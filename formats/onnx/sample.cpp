@@ -6,18 +6,19 @@
 #include <array>
 #include <utility>
 
-#include "formats/onnx/bindings.h"
 #include "base/message.h"
-#include "formats/numpy/npy.h"
 #include "base/parse.h"
+#include "formats/numpy/npy.h"
+#include "formats/onnx/load.h"
+#include "graph/bindings.h"
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 namespace fs = std::filesystem;
 
 bool is_input(const Model& model, const std::string& name) {
-  return std::ranges::count(model.inputs, name, &Input::name) != 0;
+  return std::ranges::count(model.inputs, name, &Declaration::name) != 0;
 }
 
 std::optional<std::size_t> position_in(std::string_view name) {
@@ -69,7 +70,7 @@ std::string type_name_of(Element element) {
   return numpy_name_of(element).empty() ? name_of(element) : std::string(numpy_name_of(element));
 }
 
-void check(const Input& input, const Array& array) {
+void check(const Declaration& input, const Array& array) {
   if (array.element != input.element) {
     refuse("input '{}' is {}, where the model expects {}; convert it", input.name, type_name_of(array.element),
            type_name_of(input.element));
@@ -109,14 +110,14 @@ Arrays read_inputs(const fs::path& path, const Model& model) {
     const std::string name = is_input(model, label) ? label : name_by_position(model, label);
     if (!is_input(model, name)) {
       std::vector<std::string> names(model.inputs.size());
-      std::ranges::transform(model.inputs, names.begin(), &Input::name);
+      std::ranges::transform(model.inputs, names.begin(), &Declaration::name);
       refuse("'{}' has '{}', where the model's inputs are {}; rename or remove it", path.string(), name,
              list_of(names));
     }
     if (!sample.emplace(name, std::move(array)).second)
       refuse("'{}' has input '{}' twice; remove one", path.string(), name);
   }
-  for (const Input& input : model.inputs) {
+  for (const Declaration& input : model.inputs) {
     if (!sample.contains(input.name)) {
       refuse("'{}' lacks input '{}', which is {}{}; add it", path.string(), input.name, type_name_of(input.element),
              input.dimensions ? " " + declaration_of(*input.dimensions) : "");
@@ -126,7 +127,7 @@ Arrays read_inputs(const fs::path& path, const Model& model) {
 }
 
 void check_inputs(const Model& model, const Arrays& sample) {
-  for (const Input& input : model.inputs) check(input, sample.at(input.name));
+  for (const Declaration& input : model.inputs) check(input, sample.at(input.name));
 }
 
 Arrays read_sample(const fs::path& path, const Model& model) {
@@ -143,7 +144,7 @@ InputShapes shapes_of(const Arrays& sample) {
 
 void require_equal_dimensions(const Model& model, const Arrays& sample) {
   std::map<std::string, std::pair<std::string, std::int64_t>> first_uses;
-  for (const Input& input : model.inputs) {
+  for (const Declaration& input : model.inputs) {
     for (std::size_t axis = 0; input.dimensions && axis < input.dimensions->size(); ++axis) {
       const std::string& name = (*input.dimensions)[axis].name;
       const std::int64_t extent = sample.at(input.name).shape[axis];
@@ -154,4 +155,4 @@ void require_equal_dimensions(const Model& model, const Arrays& sample) {
   }
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -3,9 +3,10 @@
 
 #include <filesystem>
 
-#include "formats/onnx/model.h"
+#include "graph/model.h"
+#include "graph/sizes.h"
 
-namespace qtune::importer {
+namespace qtune {
 
 /// In any case of letters, as Windows and cameras' cards leave names.
 bool has_extension(const std::filesystem::path& file, const char* extension);
@@ -30,4 +31,4 @@ InputShapes shapes_of(const Arrays& sample);
 /// dimensions one name, so this is for explaining why a model did not run.
 void require_equal_dimensions(const Model& model, const Arrays& sample);
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -3,25 +3,15 @@
 #include <list>
 #include <random>
 
+#include "base/message.h"
 #include "base/staged_file.h"
 #include "formats/onnx/external_data.h"
-#include "base/message.h"
+#include "graph/passes/prune.h"
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 namespace fs = std::filesystem;
-
-onnx::ModelProto with_weights(const Model& model, const Skeleton& skeleton) {
-  onnx::ModelProto proto = *skeleton;
-  onnx::GraphProto& graph = *proto.mutable_graph();
-  const std::unordered_set<std::string> needed = prune(graph);
-  discard_if(*graph.mutable_input(), [&](const auto& input) { return model.weights.contains(input.name()); });
-  for (const auto& [name, array] : model.weights) {
-    if (needed.contains(name)) add_initializer(graph, name, array);
-  }
-  return proto;
-}
 
 std::string bytes_of(const onnx::ModelProto& proto, const Model& model) {
   if (proto.ByteSizeLong() > kMaxFileBytes) {
@@ -46,7 +36,8 @@ std::vector<onnx::TensorProto*> external_tensors(onnx::ModelProto& proto) {
   const bool is_too_large = proto.ByteSizeLong() > kMaxFileBytes;
   std::vector<onnx::TensorProto*> tensors;
   for_each_tensor(*proto.mutable_graph(), [&](onnx::TensorProto& tensor) {
-    const bool must_leave = is_too_large && tensor.has_raw_data() && !is_small(tensor);
+    const bool must_leave =
+        is_too_large && tensor.has_raw_data() && !is_small({tensor.dims().begin(), tensor.dims().end()});
     if (must_leave || tensor.data_location() == onnx::TensorProto::EXTERNAL) tensors.push_back(&tensor);
   });
   return tensors;
@@ -64,13 +55,11 @@ struct Pair {
 
 }  // namespace
 
-std::string serialize(const Model& model, const Skeleton& skeleton) {
-  return bytes_of(with_weights(model, skeleton), model);
-}
+std::string serialize(const Model& model) { return bytes_of(proto_of(pruned(model.graph), {}), model); }
 
 Paths check_model_destination(const Model& model, const fs::path& path, const Paths& in_use) {
   const Destination file(path, in_use);
-  if (model.external_files.empty()) return {path};
+  if (model.files.size() == 1) return {path};
   return {path, Destination(data_file_of(file), with(in_use, path)).path()};
 }
 
@@ -82,9 +71,9 @@ Paths check_model_destination(const Model& model, const fs::path& path, const Pa
 //   the interim model  the interim data    the old
 //   the data           the interim data    the new
 //   the model          OUT.onnx.data       the new
-void save_model(const Model& model, const Skeleton& skeleton, const fs::path& path, const Paths& in_use) {
+void save_model(const Model& model, const fs::path& path, const Paths& in_use) {
   const Destination file(path, in_use);
-  onnx::ModelProto proto = with_weights(model, skeleton);
+  onnx::ModelProto proto = proto_of(pruned(model.graph), {});
   const std::vector<onnx::TensorProto*> tensors = external_tensors(proto);
   if (tensors.empty()) return write_output(file, bytes_of(proto, model));
 
@@ -100,8 +89,8 @@ void save_model(const Model& model, const Skeleton& skeleton, const fs::path& pa
   std::vector<Location> locations;
   std::uintmax_t offset = 0;
   for (onnx::TensorProto* tensor : tensors) {
-    const std::string bytes =
-        tensor->has_raw_data() ? std::move(*tensor->mutable_raw_data()) : read_external(*tensor, model);
+    const std::string bytes = tensor->has_raw_data() ? std::move(*tensor->mutable_raw_data())
+                                                     : read_external(*tensor, model.graph.data_folder, model.path);
     for (Pair& pair : pairs) pair.data.write(bytes);
     locations.push_back({"", offset, bytes.size()});
     offset += bytes.size();
@@ -120,4 +109,4 @@ void save_model(const Model& model, const Skeleton& skeleton, const fs::path& pa
   if (pairs.size() > 1) fs::remove(interim);
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

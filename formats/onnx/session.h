@@ -4,16 +4,16 @@
 #include <memory>
 #include <vector>
 
-#include "formats/onnx/evaluate.h"
+#include "graph/passes/questions.h"
 
-namespace qtune::importer {
+namespace qtune {
 
-/// Runs the skeleton as it stands: nothing is fused. It reads the model's weights in place, so the model must outlive
-/// it. Both functions throw std::runtime_error.
+/// Runs the graph as it stands: nothing is fused. It shares the large constants, and reads them in place. All functions
+/// throw std::runtime_error.
 class Session {
  public:
   /// 0 threads are all.
-  Session(const Model& model, const Skeleton& skeleton, const std::vector<Question>& questions, int threads);
+  Session(const Graph& graph, const std::vector<Question>& questions, int threads);
 
   /// One answer for each question.
   std::vector<Array> run(const Arrays& inputs) const;
@@ -26,4 +26,4 @@ class Session {
   std::shared_ptr<State> state_;
 };
 
-}  // namespace qtune::importer
+}  // namespace qtune

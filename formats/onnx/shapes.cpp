@@ -6,21 +6,21 @@
 #include <utility>
 #include <vector>
 
-#include "graph/passes/epilogue.h"
-#include "formats/onnx/inference.h"
 #include "base/message.h"
+#include "formats/onnx/inference.h"
 #include "formats/onnx/probe.h"
+#include "graph/passes/epilogue.h"
 #include "graph/passes/product.h"
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 using Names = std::vector<std::string>;
 
 /// Returns ONNX Runtime's complaint, if it has one.
-std::optional<std::string> try_probe(const Model& model, const InputShapes& shapes, const Names& names, Graph& graph) {
+std::optional<std::string> try_probe(const InputShapes& shapes, const Names& names, Graph& graph) {
   try {
-    probe(model, shapes, names, graph);
+    probe(shapes, names, graph);
     return std::nullopt;
   } catch (const std::runtime_error& error) {
     return one_line(error.what());
@@ -28,9 +28,9 @@ std::optional<std::string> try_probe(const Model& model, const InputShapes& shap
 }
 
 /// The tensors without a shape that depend on no product, and are read by one or after one.
-Names open_entries(const Graph& graph, const std::vector<Product>& products) {
+Names open_entries(const Graph& graph, const std::vector<ProductNode>& products) {
   std::vector<bool> is_costly(graph.nodes.size());
-  for (const Product& product : products) is_costly[product.node] = true;
+  for (const ProductNode& product : products) is_costly[product.node] = true;
   const auto comes_from_costly = [&](const std::string& name) {
     return graph[name].producer && is_costly[*graph[name].producer];
   };
@@ -38,7 +38,7 @@ Names open_entries(const Graph& graph, const std::vector<Product>& products) {
     return !comes_from_costly(name) && !graph[name].shape && graph[name].element != Element::unknown;
   };
   Names names;
-  for (NodeId id = 0; id < graph.nodes.size() && graph.nodes[id].owner.empty(); ++id) {
+  for (NodeId id = 0; id < graph.nodes.size() && !graph.nodes[id].is_in_subgraph(); ++id) {
     const Names& inputs = graph.nodes[id].inputs;
     if (std::ranges::any_of(inputs, comes_from_costly)) is_costly[id] = true;
     if (is_costly[id]) std::ranges::copy_if(inputs, std::back_inserter(names), is_open_entry);
@@ -48,17 +48,17 @@ Names open_entries(const Graph& graph, const std::vector<Product>& products) {
 
 /// In a transformer, inference fails only at the masks and positions. Those cost nothing to run, and from their shapes
 /// it can go on through all the layers.
-void restart_inference(const Model& model, const InputShapes& shapes, const Names& entries, Graph& graph) {
-  if (entries.empty() || try_probe(model, shapes, entries, graph)) return;
+void restart_inference(const InputShapes& shapes, const Names& entries, Graph& graph) {
+  if (entries.empty() || try_probe(shapes, entries, graph)) return;
   InputShapes known = shapes;
   for (const std::string& name : entries) known[name] = *graph[name].shape;
-  graph = infer_graph(model, known);
+  graph = infer_types(std::move(graph), known);
 }
 
 /// To learn a tensor's type, the probe would have to keep all of it.
-void take_types_from_zero_points(const std::vector<Product>& products, Graph& graph) {
-  for (const Product& product : products) {
-    for (const Operand* operand : {&product.a, &product.w}) {
+void take_types_from_zero_points(const std::vector<ProductNode>& products, Graph& graph) {
+  for (const ProductNode& product : products) {
+    for (const TracedOperand* operand : {&product.a, &product.w}) {
       if (!operand->data.empty()) graph.tensors[operand->data].element = element_of(graph, *operand);
     }
   }
@@ -75,28 +75,37 @@ void mark_varying_axes(const Graph& declared, Graph& graph) {
   }
 }
 
-}  // namespace
-
-ShapedGraph find_shapes(const Model& model, const InputShapes& shapes) {
-  Graph graph = infer_graph(model, shapes);
-  const std::vector<Product> products = find_products(graph);
+/// Fills in what inference left open. Returns ONNX Runtime's complaint, if it could not find them all.
+std::optional<std::string> complete_shapes(const InputShapes& shapes, Graph& graph) {
+  const std::vector<ProductNode> products = find_products(graph);
   Names operands;
   Names all;
-  for (const Product& product : products) {
+  for (const ProductNode& product : products) {
     if (product.obstacle) continue;
     std::ranges::move(tensors_of(product), std::back_inserter(operands));
     std::ranges::move(epilogue_parameters(graph, product.output), std::back_inserter(all));
   }
   const bool has_parameters = !all.empty();
   all.insert(all.end(), operands.begin(), operands.end());
-  if (!graph.knows(all)) restart_inference(model, shapes, open_entries(graph, products), graph);
+  if (!graph.knows(all)) restart_inference(shapes, open_entries(graph, products), graph);
   take_types_from_zero_points(products, graph);
 
-  auto complaint = try_probe(model, shapes, all, graph);
+  auto complaint = try_probe(shapes, all, graph);
   // What only an epilogue needs must not cost the products their shapes.
-  if (complaint && has_parameters) complaint = try_probe(model, shapes, operands, graph).value_or(*complaint);
-  mark_varying_axes(infer_graph(model, {}), graph);
-  return {std::move(graph), complaint};
+  if (complaint && has_parameters) complaint = try_probe(shapes, operands, graph).value_or(*complaint);
+  return complaint;
 }
 
-}  // namespace qtune::importer
+}  // namespace
+
+Matches match_at(const Graph& graph, const InputShapes& shapes) {
+  Graph sized = infer_types(graph, shapes);
+  const std::optional<std::string> complaint = complete_shapes(shapes, sized);
+  mark_varying_axes(graph, sized);
+  const std::string why_unknown = "ONNX Runtime cannot run the model: " + complaint.value_or("");
+  Matches matches = match_products(sized, why_unknown);
+  if (complaint) matches.notice = "some shapes are unknown, as " + why_unknown;
+  return matches;
+}
+
+}  // namespace qtune

@@ -1,20 +1,13 @@
-// Finds the shapes that matching needs, by the cheapest means first.
+// Finds the shapes that matching needs, by the cheapest means first, and matches at those.
 #pragma once
 
-#include <optional>
-#include <string>
+#include "graph/passes/match.h"
+#include "graph/sizes.h"
 
-#include "graph/graph.h"
-#include "formats/onnx/model.h"
+namespace qtune {
 
-namespace qtune::importer {
+/// `graph` has the types and shapes that hold for any inputs, as a Model's does. The matches are those at these inputs,
+/// and hold at all others too but for their sizes. Throws std::invalid_argument for a workload past the limit of size.
+Matches match_at(const Graph& graph, const InputShapes& shapes);
 
-struct ShapedGraph {
-  Graph graph;
-  std::optional<std::string> complaint;  // ONNX Runtime's, if it could not find them all
-};
-
-/// The shapes are those at these inputs. Tensor::axes says which of their extents hold at all others too.
-ShapedGraph find_shapes(const Model& model, const InputShapes& shapes);
-
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -4,7 +4,7 @@
 #include "base/message.h"
 #include "formats/onnx/proto.h"
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 /// The indices are a position for each value, or a row of coordinates for each.
@@ -55,4 +55,4 @@ void densify(onnx::GraphProto& graph, const std::filesystem::path& path) {
   });
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -3,10 +3,10 @@
 #include <optional>
 #include <string>
 
-#include "graph/passes/geometry.h"
 #include "base/format.h"
+#include "graph/passes/geometry.h"
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 /// Whether each list that the node gives is as long as it should be, and small enough to compute with.
@@ -68,8 +68,8 @@ Axis axis_of(const Node& node, const Convolution& conv, Axis axis, std::size_t i
   return axis;
 }
 
-Geometry geometry_of(const Convolution& conv, std::size_t spatial_axes, bool channels_last) {
-  Geometry geometry{.workload = workload_of(conv), .output = {{conv.batch}, conv.filters}};
+ProductGeometry geometry_of(const Convolution& conv, std::size_t spatial_axes, bool channels_last) {
+  ProductGeometry geometry{.workload = workload_of(conv), .output = {{conv.batch}, conv.filters}};
   geometry.workload.layout = channels_last ? Layout::nhwc : Layout::nchw;
   Extents& shape = geometry.output.shape;
   if (spatial_axes == 2) shape.push_back(conv.outputs(conv.y));
@@ -82,13 +82,13 @@ Geometry geometry_of(const Convolution& conv, std::size_t spatial_axes, bool cha
   const std::int64_t taps = conv.y.taps * conv.x.taps;
   geometry.weight_shape = conv.transposed ? Extents{conv.groups, channels, filters, taps}
                                           : Extents{conv.groups, 1, filters, channels * taps};
-  geometry.weight_roles = {Role::channels, Role::reduction, Role::channels, Role::reduction};
+  geometry.weight_roles = {AxisRole::channels, AxisRole::reduction, AxisRole::channels, AxisRole::reduction};
   return geometry;
 }
 
 }  // namespace
 
-std::variant<Geometry, Obstacle> convolution_geometry(const Graph& graph, const Product& product) {
+std::variant<ProductGeometry, Obstacle> convolution_geometry(const Graph& graph, const ProductNode& product) {
   const Node& node = graph.nodes[product.node];
   const Extents& given = *graph[product.a.input].shape;
   const Extents& w = *graph[product.w.input].shape;
@@ -117,4 +117,4 @@ std::variant<Geometry, Obstacle> convolution_geometry(const Graph& graph, const 
   return geometry_of(conv, axes, channels_last);
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -6,7 +6,7 @@
 #include <map>
 #include <utility>
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 /// Tells a bias from a residual, which has the same shape when there is one row.
@@ -41,8 +41,9 @@ void prefer_integer_bias(const Graph& graph, Match& match) {
   match.bias_f32.clear();
 }
 
-/// One node that might fold. Each function that takes a Step updates the match and returns true, or returns false.
-struct Step {
+/// A node after the product, which might fold. Each function that takes a Follower updates the match and returns true,
+/// or returns false.
+struct Follower {
   const Graph& graph;
   const Output& output;
   const Node& node;
@@ -64,18 +65,18 @@ struct Step {
   }
 };
 
-bool fold_bias(const Step& step, const std::string& name) {
-  Match& match = step.match;
-  const Tensor& bias = step.graph[name];
-  if (!is_parameter(bias) || !is_per_channel(bias, step.output)) return false;
-  if (!step.is_scaled()) {
+bool fold_bias(const Follower& next, const std::string& name) {
+  Match& match = next.match;
+  const Tensor& bias = next.graph[name];
+  if (!is_parameter(bias) || !is_per_channel(bias, next.output)) return false;
+  if (!next.is_scaled()) {
     if (bias.element != Element::s32 || !match.bias_i32.empty()) return false;
     match.bias_i32 = name;
     return true;
   }
-  if (!is_real(bias.element) || step.is_past_scaling()) return false;
+  if (!is_real(bias.element) || next.is_past_scaling()) return false;
   match.bias_f32 = name;
-  prefer_integer_bias(step.graph, match);
+  prefer_integer_bias(next.graph, match);
   return true;
 }
 
@@ -89,59 +90,59 @@ bool will_differ_in_shape(const Tensor& one, const Tensor& other) {
 }
 
 /// A residual that is dequantized in a way that the arithmetic lacks keeps its Dequantize, and folds as f32.
-bool fold_residual(const Step& step, const std::string& name) {
-  const Graph& graph = step.graph;
-  Match& match = step.match;
+bool fold_residual(const Follower& next, const std::string& name) {
+  const Graph& graph = next.graph;
+  Match& match = next.match;
   Epilogue& epilogue = match.workload.epilogue;
-  if (!step.is_scaled() || epilogue.residual || epilogue.clamp || op_of(match.workload) == Op::batch_matmul)
+  if (!next.is_scaled() || epilogue.residual || epilogue.clamp || op_of(match.workload) == Op::batch_matmul)
     return false;
-  if (graph[name].shape != step.output.shape || will_differ_in_shape(graph[name], graph[match.output])) return false;
-  const Operand traced = trace_operand(graph, name).value_or(Operand{});
+  if (graph[name].shape != next.output.shape || will_differ_in_shape(graph[name], graph[match.output])) return false;
+  const TracedOperand traced = trace_operand(graph, name).value_or(TracedOperand{});
   const Type type = type_of(element_of(graph, traced)).value_or(Type::f32);
   const auto walk = walk_of(graph, traced);
   if (walk && is_8bit(type) && is_per_tensor(graph, traced) && is_real(graph[traced.scale].element)) {
-    match.residual = {traced.data, *walk};
+    match.residual = {traced.data, *walk, name};
     match.residual_scale = traced.scale;
     match.residual_zero = traced.zero;
     epilogue.residual = type;
   } else if (graph[name].element == Element::f32) {
-    match.residual = {name, in_order(elements_of(step.output.shape))};
+    match.residual = {name, in_order(elements_of(next.output.shape)), name};
     epilogue.residual = Type::f32;
   }
   return epilogue.residual.has_value();
 }
 
-bool fold_add(const Step& step) {
-  const std::string name = other_input(step.node, step.match.output);
-  return step.node.inputs.size() == 2 && (fold_bias(step, name) || fold_residual(step, name));
+bool fold_add(const Follower& next) {
+  const std::string name = other_input(next.node, next.match.output);
+  return next.node.inputs.size() == 2 && (fold_bias(next, name) || fold_residual(next, name));
 }
 
-bool fold_mul(const Step& step) {
-  Match& match = step.match;
-  const std::string factor = other_input(step.node, match.output);
+bool fold_mul(const Follower& next) {
+  Match& match = next.match;
+  const std::string factor = other_input(next.node, match.output);
   const bool has_room = match.a_scale.empty() && !match.quantizes_a;
-  if (!has_room || step.is_past_scaling() || !step.is_scale(factor)) return false;
+  if (!has_room || next.is_past_scaling() || !next.is_scale(factor)) return false;
 
   // The two scales come as one product, or in a Mul each, or multiplied beforehand.
   std::string a = match.w_scale;
   std::string w = factor;
-  const Node* product = step.graph.producer(factor);
-  if (a.empty() && product != nullptr && product->op == "Mul" && step.is_scale(product->input(0)) &&
-      step.is_scale(product->input(1)) && (step.is_single(product->input(0)) || step.is_single(product->input(1)))) {
+  const Node* product = next.graph.producer(factor);
+  if (a.empty() && product != nullptr && product->op == "Mul" && next.is_scale(product->input(0)) &&
+      next.is_scale(product->input(1)) && (next.is_single(product->input(0)) || next.is_single(product->input(1)))) {
     a = product->input(0);
     w = product->input(1);
   }
-  if (!a.empty() && step.is_single(w) && (!step.is_single(a) || !step.graph[w].constant)) std::swap(a, w);
-  if (!a.empty() && !step.is_single(a)) return false;
+  if (!a.empty() && next.is_single(w) && (!next.is_single(a) || !next.graph[w].constant)) std::swap(a, w);
+  if (!a.empty() && !next.is_single(a)) return false;
   match.a_scale = a;
   match.w_scale = w;
   match.workload.out = Type::f32;
   return true;
 }
 
-bool fold_cast(const Step& step) {
-  const auto to = static_cast<Element>(step.node.attribute("to", 0));
-  Type& out = step.match.workload.out;
+bool fold_cast(const Follower& next) {
+  const auto to = static_cast<Element>(next.node.attribute("to", 0));
+  Type& out = next.match.workload.out;
   if (out == Type::f32 && to == Element::f16) {
     out = Type::f16;
     return true;
@@ -150,51 +151,51 @@ bool fold_cast(const Step& step) {
 }
 
 /// A second clamp narrows the first.
-bool clamp(const Step& step, double lo, double hi) {
-  if (!step.is_scaled() || !(lo <= hi)) return false;
-  Match& match = step.match;
+bool clamp(const Follower& next, double lo, double hi) {
+  if (!next.is_scaled() || !(lo <= hi)) return false;
+  Match& match = next.match;
   match.lo = std::clamp(match.lo, static_cast<float>(lo), static_cast<float>(hi));
   match.hi = std::clamp(match.hi, static_cast<float>(lo), static_cast<float>(hi));
   match.workload.epilogue.clamp = true;
   return true;
 }
 
-bool fold_relu(const Step& step) { return clamp(step, 0, HUGE_VAL); }
+bool fold_relu(const Follower& next) { return clamp(next, 0, HUGE_VAL); }
 
 /// The bounds were attributes until opset 11. One that is not a constant counts as NaN, which does not fold.
-bool fold_clip(const Step& step) {
+bool fold_clip(const Follower& next) {
   const auto bound = [&](std::size_t position, const char* attribute, double open) {
-    const std::string name = step.node.input(position);
-    if (name.empty()) return step.node.attribute(attribute, open);
-    return step.graph[name].values.size() == 1 ? step.graph[name].values.front() : std::nan("");
+    const std::string& name = next.node.input(position);
+    if (name.empty()) return next.node.attribute(attribute, open);
+    return next.graph[name].values.size() == 1 ? next.graph[name].values.front() : std::nan("");
   };
-  return clamp(step, bound(1, "min", -HUGE_VAL), bound(2, "max", HUGE_VAL));
+  return clamp(next, bound(1, "min", -HUGE_VAL), bound(2, "max", HUGE_VAL));
 }
 
 /// PyTorch's newer exporter writes Relu6 as Relu and Min.
-bool fold_min_or_max(const Step& step) {
-  const std::string name = other_input(step.node, step.match.output);
-  const std::vector<double>& bound = step.graph[name].values;
-  if (step.node.inputs.size() != 2 || bound.size() != 1 || !step.is_single(name)) return false;
-  return step.node.op == "Min" ? clamp(step, -HUGE_VAL, bound[0]) : clamp(step, bound[0], HUGE_VAL);
+bool fold_min_or_max(const Follower& next) {
+  const std::string name = other_input(next.node, next.match.output);
+  const std::vector<double>& bound = next.graph[name].values;
+  if (next.node.inputs.size() != 2 || bound.size() != 1 || !next.is_single(name)) return false;
+  return next.node.op == "Min" ? clamp(next, -HUGE_VAL, bound[0]) : clamp(next, bound[0], HUGE_VAL);
 }
 
-bool fold_quantize(const Step& step) {
-  const Node& node = step.node;
-  const Tensor& scale = step.graph[node.input(1)];
-  if (!step.is_scaled() || node.input(0) != step.match.output) return false;
+bool fold_quantize(const Follower& next) {
+  const Node& node = next.node;
+  const Tensor& scale = next.graph[node.input(1)];
+  if (!next.is_scaled() || node.input(0) != next.match.output) return false;
   if (!scale.is_single() || !is_real(scale.element) || (!scale.values.empty() && !(scale.values[0] > 0))) return false;
   const auto declared = static_cast<Element>(node.attribute("output_dtype", 0));
   Element element = declared == Element::unknown ? Element::u8 : declared;
-  if (!node.input(2).empty()) element = step.graph[node.input(2)].element;
+  if (!node.input(2).empty()) element = next.graph[node.input(2)].element;
   if (element != Element::s8 && element != Element::u8) return false;
-  step.match.out_scale = node.input(1);
-  step.match.out_zero = node.input(2);
-  step.match.workload.out = *type_of(element);
+  next.match.out_scale = node.input(1);
+  next.match.out_zero = node.input(2);
+  next.match.workload.out = *type_of(element);
   return true;
 }
 
-const std::map<std::string, bool (*)(const Step&)> kSteps{
+const std::map<std::string, bool (*)(const Follower&)> kFolds{
     {"Add", fold_add},
     {"Sum", fold_add},
     {"Mul", fold_mul},
@@ -204,7 +205,7 @@ const std::map<std::string, bool (*)(const Step&)> kSteps{
     {"Min", fold_min_or_max},
     {"Max", fold_min_or_max},
     {"QuantizeLinear", fold_quantize},
-    {"Identity", [](const Step&) { return true; }},
+    {"Identity", [](const Follower&) { return true; }},
 };
 
 }  // namespace
@@ -229,10 +230,10 @@ void fold_epilogue(const Graph& graph, const Output& output, Match& match) {
     if (!id) break;
     const Node& node = graph.nodes[*id];
     const Type before = longer.workload.out;
-    const auto fold = kSteps.find(node.op);
-    if (fold == kSteps.end() || !fold->second({graph, output, node, longer})) break;
+    const auto fold = kFolds.find(node.op);
+    if (fold == kFolds.end() || !fold->second({graph, output, node, longer})) break;
     longer.nodes.push_back(*id);
-    longer.output = node.output;
+    longer.output = node.output();
     awaits_scale = longer.workload.out == Type::s32 && (awaits_scale || node.op == "Cast");
     if (!awaits_scale) match = longer;
     if (before == Type::f32 && longer.workload.out == Type::f16) break;  // it rounds, as a Quantize does
@@ -245,16 +246,16 @@ std::vector<std::string> epilogue_parameters(const Graph& graph, std::string out
   std::vector<std::string> names;
   for (int length = 0; length < kLongestTrace; ++length) {
     const auto id = graph.sole_consumer(output);
-    if (!id || !kSteps.contains(graph.nodes[*id].op)) break;
+    if (!id || !kFolds.contains(graph.nodes[*id].op)) break;
     const Node& node = graph.nodes[*id];
     for (const std::string& name : node.inputs) {
       if (name == output) continue;
       const auto traced = trace_operand(graph, name);
       std::ranges::move(traced ? tensors_of(*traced) : std::vector{name}, std::back_inserter(names));
     }
-    output = node.output;
+    output = node.output();
   }
   return names;
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -12,7 +12,7 @@
 
 #include "graph/passes/geometry.h"
 
-namespace qtune::importer {
+namespace qtune {
 
 /// Whether broadcasting gives each channel its own element of the tensor, and leaves the output's shape alone, at
 /// every size of the model's inputs.
@@ -27,4 +27,4 @@ void fold_epilogue(const Graph& graph, const Output& output, Match& match);
 /// The tensors whose shapes fold_epilogue may ask for after that one. It leaves a node alone if one is unknown.
 std::vector<std::string> epilogue_parameters(const Graph& graph, std::string output);
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -1,23 +1,10 @@
 #include "graph/passes/exact_sums.h"
 
 #include <algorithm>
-#include <map>
 #include <string>
 
-#include "graph/editor.h"
-
-namespace qtune::importer {
+namespace qtune {
 namespace {
-
-struct Positions {
-  std::size_t w;
-  std::size_t w_zero;
-};
-
-const std::map<std::string, Positions> kIntegerOperators{
-    {"MatMulInteger", {1, 3}},        {"QLinearMatMul", {3, 5}}, {"ConvInteger", {1, 3}},
-    {"QLinearConv", {3, 5}},          {"QGemm", {3, 5}},         {"MatMulIntegerToFloat", {1, 5}},
-    {"DynamicQuantizeMatMul", {1, 3}}};
 
 std::string to_unsigned(Editor& editor, const std::string& name) {
   std::string middle = editor.constant({Element::u8, {}, "\x80"});
@@ -26,21 +13,18 @@ std::string to_unsigned(Editor& editor, const std::string& name) {
   return editor.cast(sum, Element::u8);
 }
 
-Draft projection_of(Draft attention, const std::string& output) {
+Node projection_of(Node attention, const std::string& output) {
   attention.inputs.resize(9);
-  Draft projection{.op = "MatMulIntegerToFloat", .outputs = {output}, .domain = kMicrosoft};
+  Node projection{.op = "MatMulIntegerToFloat", .outputs = {output}, .domain = kMicrosoft};
   for (const int i : {0, 1, 3, 4, 6, 7, 2}) projection.inputs.push_back(attention.inputs[i]);
   return projection;
 }
 
 /// ONNX Runtime's ConvInteger takes one zero point for all filters. Each filter's is subtracted afterwards, times the
 /// sum of the activations in its window.
-void add_with_channel_zero_points(Editor& editor, const Draft& node, Element w, std::size_t rank) {
+void add_with_channel_zero_points(Editor& editor, const Node& node, Element w, std::size_t rank) {
   const auto convolve = [&](const std::string& weights) {
-    return editor.add({.op = node.op,
-                       .inputs = {node.inputs[0], weights, node.inputs[2]},
-                       .attributes = node.attributes,
-                       .like = node.like});
+    return editor.add({node.op, {node.inputs[0], weights, node.inputs[2]}, node.attributes});
   };
   const std::string one = editor.cast(editor.integers({1}), w);
   const std::string windows = convolve(editor.add({"Expand", {one, editor.add({"Shape", {node.inputs[1]}})}}));
@@ -54,20 +38,21 @@ void add_with_channel_zero_points(Editor& editor, const Draft& node, Element w, 
 
 }  // namespace
 
-bool avoid_saturation(Editor& editor, Draft& node, Element a, Element w) {
-  const auto at = kIntegerOperators.find(node.op);
+bool avoid_saturation(Editor& editor, Node& node, Element a, Element w) {
+  const std::optional<WeightInputs> at = saturating_weights(node);
   const bool is_unsigned = a == Element::u8 || node.op == "DynamicQuantizeMatMul";
-  if (at == kIntegerOperators.end() || !is_unsigned || w != Element::s8) return false;
-  node.inputs.resize(std::max(node.inputs.size(), at->second.w_zero + 1));
-  for (const std::size_t i : {at->second.w, at->second.w_zero}) node.inputs[i] = to_unsigned(editor, node.inputs[i]);
+  if (!at || !is_unsigned || w != Element::s8) return false;
+  node.inputs.resize(std::max(node.inputs.size(), at->zero + 1));
+  for (const std::size_t i : {at->integers, at->zero}) node.inputs[i] = to_unsigned(editor, node.inputs[i]);
   return true;
 }
 
-void add_exactly(Editor& editor, Draft node, Match& match) {
+void add_exactly(Editor& editor, Node node, Match& match) {
   expose_quantization(editor, match);
   if (node.op == "QAttention") {
     editor.add(node);
-    node = projection_of(node, match.output = editor.fresh_name());
+    match.output = editor.fresh_name();
+    node = projection_of(node, match.output);
   }
   const auto element = [](Type type) { return type == Type::u8 ? Element::u8 : Element::s8; };
   const Element given = element(match.workload.w);
@@ -79,17 +64,18 @@ void add_exactly(Editor& editor, Draft node, Match& match) {
   }
 }
 
-Skeleton with_exact_sums(const Skeleton& skeleton, std::vector<Match>& matches) {
-  Editor editor(skeleton);
+Graph with_exact_sums(const Graph& graph, std::vector<Match>& matches) {
+  Editor editor(graph);
   auto match = matches.begin();
-  for (NodeId id = 0; id < editor.node_count(); ++id) {
+  for (NodeId id = 0; id < graph.main_size(); ++id) {
+    const Node& node = graph.nodes[id];
     if (match != matches.end() && match->nodes.front() == id) {
-      add_exactly(editor, editor.draft_of(id), *match++);
+      add_exactly(editor, node, *match++);
     } else {
-      editor.add(editor.draft_of(id));
+      editor.add(node);
     }
   }
-  return editor.result();
+  return editor.finish();
 }
 
 void expose_quantization(Editor& editor, Match& match) {
@@ -99,7 +85,8 @@ void expose_quantization(Editor& editor, Match& match) {
   match.a.tensor = editor.add({.op = "DynamicQuantizeLinear",
                                .inputs = {match.a.tensor},
                                .outputs = {editor.fresh_name(), match.a_scale, match.a_zero}});
+  match.a.read = match.a.tensor;
   match.quantizes_a = false;
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

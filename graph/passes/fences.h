@@ -6,12 +6,12 @@
 // of the graph, it also protects a saved model, whatever the options of the session that runs it.
 #pragma once
 
-#include "formats/onnx/model.h"
+#include "graph/graph.h"
 
-namespace qtune::importer {
+namespace qtune {
 
 /// The fusions of sums, products, concatenations, maxima, means of images and activations with one scale stay. They
 /// are within one step of what ONNX defines.
-Skeleton with_fences(const Skeleton& skeleton);
+Graph with_fences(Graph graph);
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -7,7 +7,7 @@
 
 #include "graph/passes/match.h"
 
-namespace qtune::importer {
+namespace qtune {
 
 /// A product's result, as the graph has it.
 struct Output {
@@ -18,22 +18,22 @@ struct Output {
 };
 
 /// What an axis of the weight runs over. Its scales may change along the first kind alone.
-enum class Role { channels, reduction, batch };
+enum class AxisRole { channels, reduction, batch };
 
-struct Geometry {
+struct ProductGeometry {
   Workload workload;  // its shape and layout
   Output output;
   Extents weight_shape;  // the second operand's, with axes merged or split so that each has one role
-  std::vector<Role> weight_roles;
+  std::vector<AxisRole> weight_roles;
 };
 
 // All of tensors_of(product) must have a shape, and neither operand may be empty.
 
-std::variant<Geometry, Obstacle> matmul_geometry(const Graph& graph, const Product& product);
-std::variant<Geometry, Obstacle> convolution_geometry(const Graph& graph, const Product& product);
+std::variant<ProductGeometry, Obstacle> matmul_geometry(const Graph& graph, const ProductNode& product);
+std::variant<ProductGeometry, Obstacle> convolution_geometry(const Graph& graph, const ProductNode& product);
 
 /// Takes a matmul whose walks give [m][k] and [k][n]. Where the workload can take an operand's matrices transposed,
 /// and so as they are stored, says that they are.
-void orient_matmul(const Graph& graph, const Product& product, Match& match);
+void orient_matmul(const Graph& graph, const ProductNode& product, Match& match);
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -5,17 +5,16 @@
 #include <stdexcept>
 #include <utility>
 
-#include "graph/passes/epilogue.h"
 #include "base/message.h"
+#include "graph/passes/epilogue.h"
 #include "graph/passes/quantization.h"
-#include "formats/onnx/shapes.h"
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 /// Throws std::invalid_argument past the limits of size.
-std::variant<Match, Obstacle> match_product(const Graph& graph, const Product& product) {
-  for (const Operand* operand : {&product.a, &product.w}) {
+std::variant<Match, Obstacle> match_product(const Graph& graph, const ProductNode& product) {
+  for (const TracedOperand* operand : {&product.a, &product.w}) {
     if (operand->data.empty()) return Obstacle{.reason = "it lacks an operand"};
     const Extents& shape = *graph[operand->input].shape;
     if (elements_of(shape) == 0) return Obstacle{Cause::shapes, "one of its operands is empty"};
@@ -27,7 +26,7 @@ std::variant<Match, Obstacle> match_product(const Graph& graph, const Product& p
   const bool is_matmul = product.kind == Kind::matmul;
   const auto shaped = is_matmul ? matmul_geometry(graph, product) : convolution_geometry(graph, product);
   if (const auto* const obstacle = std::get_if<Obstacle>(&shaped)) return *obstacle;
-  const auto& geometry = std::get<Geometry>(shaped);
+  const auto& geometry = std::get<ProductGeometry>(shaped);
   validate(geometry.workload);
 
   auto result = match_quantization(graph, product, geometry);
@@ -38,43 +37,40 @@ std::variant<Match, Obstacle> match_product(const Graph& graph, const Product& p
   return result;
 }
 
-void add_product(Graph& graph, const Product& product, Matches& matches) try {
+/// Gives the product an obstacle, or else adds its match.
+void try_product(Graph& graph, ProductNode& product, std::vector<Match>& found) try {
   auto result = match_product(graph, product);
   Match* const match = std::get_if<Match>(&result);
-  if (match == nullptr) return matches.rejected.push_back({product.node, std::get<Obstacle>(std::move(result))});
+  if (match == nullptr) {
+    product.obstacle = std::get<Obstacle>(std::move(result));
+    return;
+  }
   for (const std::string& name :
        {match->a_scale, match->w_scale, match->bias_i32, match->bias_f32, match->residual.tensor}) {
     if (!name.empty()) graph.tensors[name].is_needed = true;
   }
-  matches.found.push_back(std::move(*match));
+  found.push_back(std::move(*match));
 } catch (const std::invalid_argument& error) {
-  refuse("node '{}': {}", graph.nodes[product.node].name, error.what());
+  refuse("node '{}': {}", graph.nodes[product.node].label(), error.what());
 }
 
 }  // namespace
 
-Matches match_model(const Model& model, const InputShapes& shapes) {
-  auto [graph, complaint] = find_shapes(model, shapes);
-  Obstacle no_shapes{Cause::shapes, "its shapes are unknown, as ONNX Runtime cannot run the model: "};
+Matches match_products(Graph& graph, const std::string& why_unknown) {
+  // Products are taken from the last. Where two meet in an Add, the later one then folds it, and the earlier one ends
+  // at a tensor that is needed.
   Matches matches;
-  if (complaint) {
-    no_shapes.reason += *complaint;
-    matches.notice = "some shapes are unknown, as ONNX Runtime cannot run the model: " + *complaint;
-  }
-
-  // The products are found anew: a type that the probe found may be an obstacle. They are taken from the last, so where
-  // two meet in an Add the later one folds it, and the earlier one then ends at a tensor that is needed.
-  const std::vector<Product> products = find_products(graph);
-  for (const Product& product : std::views::reverse(products)) {
-    if (product.obstacle || !graph.knows(tensors_of(product))) {
-      matches.rejected.push_back({product.node, product.obstacle.value_or(no_shapes)});
-    } else {
-      add_product(graph, product, matches);
+  std::vector<ProductNode> products = find_products(graph);
+  for (ProductNode& product : std::views::reverse(products)) {
+    if (!product.obstacle && !graph.knows(tensors_of(product))) {
+      product.obstacle = {Cause::shapes, "its shapes are unknown, as " + why_unknown};
     }
+    if (!product.obstacle) try_product(graph, product, matches.found);
+    if (product.obstacle) matches.rejected.push_back(std::move(product));
   }
   std::ranges::reverse(matches.found);
   std::ranges::reverse(matches.rejected);
   return matches;
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

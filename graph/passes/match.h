@@ -8,18 +8,18 @@
 #include <string>
 #include <vector>
 
-#include "formats/onnx/model.h"
 #include "graph/passes/product.h"
 #include "graph/walk.h"
 #include "tasks/workload.h"
 
-namespace qtune::importer {
+namespace qtune {
 
 /// A tensor of the graph, and the order of its elements that is the one in tasks/dimensions.h. A kernel can read it in
-/// place if strides_of() the walk gives strides for its Runs, the last being 1. If not, it needs a copy.
+/// place if strides_of() the walk gives a stride for each of its axes, the last being 1. If not, it needs a copy.
 struct View {
   std::string tensor;
   Walk walk;
+  std::string read;  // what the model's node reads: `tensor` itself, or the floats that it is dequantized and moved to
 
   bool operator==(const View&) const = default;
 };
@@ -62,19 +62,15 @@ inline float bound_in_units(float real, Type out, float out_scale, int out_zero)
   return std::clamp(steps, static_cast<float>(lowest_of(out)), static_cast<float>(highest_of(out)));
 }
 
-struct Rejection {
-  NodeId node = 0;
-  Obstacle obstacle;
-};
-
 /// Each quantized node of the model is in one of the two lists. Both are in the graph's order.
 struct Matches {
   std::vector<Match> found;
-  std::vector<Rejection> rejected;
+  std::vector<ProductNode> rejected;  // each has its obstacle
   std::optional<std::string> notice;
 };
 
-/// Throws std::invalid_argument for a workload that is past the limit of size.
-Matches match_model(const Model& model, const InputShapes& shapes);
+/// Matches at the shapes that the graph's tensors have, and marks the matches' operands as needed. `why_unknown` says
+/// why a product may lack its shapes. Throws std::invalid_argument for a workload that is past the limit of size.
+Matches match_products(Graph& graph, const std::string& why_unknown);
 
-}  // namespace qtune::importer
+}  // namespace qtune

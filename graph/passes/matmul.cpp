@@ -1,42 +1,34 @@
-// A matmul as dense or batch_matmul, by numpy's rules.
+// A matmul as dense or batch_matmul.
+#include "graph/matmul.h"
+
 #include <algorithm>
 #include <set>
 #include <utility>
 
-#include "tasks/dimensions.h"
-#include "graph/passes/geometry.h"
 #include "base/format.h"
+#include "graph/passes/geometry.h"
+#include "tasks/dimensions.h"
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
-/// An operand's shape. A vector is one row of the first operand, or one column of the second.
-struct Matrices {
-  Extents batch;
-  std::int64_t rows = 1;
-  std::int64_t columns = 1;
-};
-
-Matrices matrices_of(const Extents& shape, bool transposed) {
-  Matrices matrices{{shape.begin(), shape.end() - 2}, shape.end()[-2], shape.back()};
-  if (transposed) std::swap(matrices.rows, matrices.columns);
-  return matrices;
+/// As the product takes them: a Gemm may transpose its operands.
+Axes operand_axes(const Extents& shape, bool is_transposed) {
+  Axes axes = axes_of(shape);
+  if (is_transposed && axes.size() > 1) std::swap(axes.end()[-2], axes.back());
+  return axes;
 }
 
-/// Whether each of the operand's last `rank` batch axes is open. Those that it lacks are not.
-std::vector<bool> open_batch_axes(const Tensor& operand, std::size_t rank) {
-  std::vector<bool> is_open(rank);
-  const std::size_t own = std::max<std::size_t>(operand.shape->size(), 2) - 2;
-  for (std::size_t axis = 0; axis < own; ++axis)
-    is_open[rank - own + axis] = operand.variance_of(axis) == Variance::open;
-  return is_open;
+/// Whether the operand has an open axis at that position among the output's `rank` batch axes.
+bool is_open_batch_axis(const Tensor& operand, std::size_t axis, std::size_t rank) {
+  const std::size_t lacking = rank - (std::max<std::size_t>(operand.shape->size(), 2) - 2);
+  return axis >= lacking && operand.variance_of(axis - lacking) == Variance::open;
 }
 
 /// An open axis of one matrix has more at other sizes, so a kernel must not take its matrix for the only one.
-void widen_open_axes(const Tensor& operand, const Extents& out, Extents& batch) {
-  const std::vector<bool> is_open = open_batch_axes(operand, out.size());
-  for (std::size_t axis = 0; axis < out.size(); ++axis) {
-    if (is_open[axis]) batch[axis] = out[axis];
+void widen_open_axes(const Tensor& operand, Axes& batch) {
+  for (std::size_t axis = 0; axis < batch.size(); ++axis) {
+    if (batch[axis].extent > 1 && is_open_batch_axis(operand, axis, batch.size())) batch[axis].stride = 1;
   }
 }
 
@@ -45,57 +37,16 @@ Walk repeated_along_open_axes(const Walk& walk, const Tensor& operand, const Ext
   if (operand.shape->size() <= 2) return walk;
   Extents batch(operand.shape->begin(), operand.shape->end() - 2);
   batch.insert(batch.begin(), out.size() - batch.size(), 1);
-  Extents wide = batch;
-  widen_open_axes(operand, out, wide);
   Walk repeated = walk;
   for (std::ptrdiff_t axis = std::ssize(batch); axis-- > 0;) {
-    if (wide[axis] == batch[axis]) continue;
+    if (out[axis] == batch[axis] || !is_open_batch_axis(operand, axis, out.size())) continue;
     std::int64_t elements = 1;
     for (const Loop& loop : repeated) elements *= loop.extent;
     const std::int64_t outer = elements_of({batch.begin(), batch.begin() + axis});
     const auto halves = split(repeated, {outer, elements / outer});
-    if (halves) repeated = join({halves->front(), {{wide[axis], 0}}, halves->back()});
+    if (halves) repeated = join({halves->front(), {{out[axis], 0}}, halves->back()});
   }
   return repeated;
-}
-
-/// Gives both the same rank, and returns the output's batch axes if they broadcast.
-std::optional<Extents> broadcast(Extents& a, Extents& w) {
-  Extents out(std::max(a.size(), w.size()));
-  a.insert(a.begin(), out.size() - a.size(), 1);
-  w.insert(w.begin(), out.size() - w.size(), 1);
-  for (std::size_t i = 0; i < out.size(); ++i) {
-    if (a[i] != w[i] && a[i] != 1 && w[i] != 1) return std::nullopt;
-    out[i] = std::max(a[i], w[i]);
-  }
-  return out;
-}
-
-/// The axes before `cut` as one, and the rest as another.
-std::pair<std::int64_t, std::int64_t> merge(const Extents& axes, std::ptrdiff_t cut) {
-  return {elements_of({axes.begin(), axes.begin() + cut}), elements_of({axes.begin() + cut, axes.end()})};
-}
-
-/// None if an operand is broadcast along only part of a merged axis.
-std::optional<Broadcast> broadcast_of(const Extents& operand, const Extents& out, std::ptrdiff_t cut) {
-  const auto [batch, heads] = merge(operand, cut);
-  const auto [out_batch, out_heads] = merge(out, cut);
-  if ((batch != out_batch && batch != 1) || (heads != out_heads && heads != 1)) return std::nullopt;
-  if (batch != out_batch) return heads != out_heads ? Broadcast::both : Broadcast::batch;
-  return heads != out_heads ? Broadcast::heads : Broadcast::none;
-}
-
-/// Of several batch axes, as few as may be are the heads: windowed attention is [batch][windows][heads].
-std::optional<BatchMatmul> batch_matmul_of(const Matrices& a, const Matrices& w, const Extents& out) {
-  for (std::ptrdiff_t cut = std::ssize(out) - (out.size() > 1 ? 1 : 0); cut >= 0; --cut) {
-    const auto a_broadcast = broadcast_of(a.batch, out, cut);
-    const auto w_broadcast = broadcast_of(w.batch, out, cut);
-    const auto [batch, heads] = merge(out, cut);
-    if (a_broadcast && w_broadcast) {
-      return BatchMatmul{batch, heads, a.rows, w.columns, a.columns, false, *a_broadcast, *w_broadcast};
-    }
-  }
-  return std::nullopt;
 }
 
 /// Whether the tensor is a constant or an input of the model, at most quantized and rearranged.
@@ -112,7 +63,7 @@ bool is_weight(const Graph& graph, std::string name) {
 
 /// A dense kernel takes one matrix, of the extents in its key. Integers that the model is given as they are count as a
 /// weight that was left open for convenience, unless they have just one of something.
-bool changes_shape(const Graph& graph, const Operand& operand) {
+bool changes_shape(const Graph& graph, const TracedOperand& operand) {
   const Tensor& read = graph[operand.input];
   for (std::size_t axis = 0; axis < read.shape->size(); ++axis) {
     if (read.variance_of(axis) == Variance::open && (graph[operand.data].producer || (*read.shape)[axis] == 1))
@@ -127,7 +78,7 @@ bool has_contiguous_rows(const Walk& walk, const Extents& shape) {
 }
 
 /// A matrix of one row or column lies both ways. It is then taken as it would lie if it were larger.
-bool seems_transposed(const Operand& operand) {
+bool seems_transposed(const TracedOperand& operand) {
   const auto moves_last_axis = [](const Transposition& step) {
     return step.permutation.empty() || step.permutation.back() != std::ssize(step.permutation) - 1;
   };
@@ -135,7 +86,7 @@ bool seems_transposed(const Operand& operand) {
 }
 
 /// Swaps the rows and columns of the walk and returns true, if the columns are what is contiguous.
-bool orient(const Operand& operand, const Extents& shape, Walk& walk) {
+bool orient(const TracedOperand& operand, const Extents& shape, Walk& walk) {
   const auto swapped = transpose(walk, shape, {0, 1, 3, 2});
   if (!swapped || !has_contiguous_rows(*swapped, {shape[0], shape[1], shape[3], shape[2]})) return false;
   if (has_contiguous_rows(walk, shape) && !seems_transposed(operand)) return false;
@@ -145,46 +96,44 @@ bool orient(const Operand& operand, const Extents& shape, Walk& walk) {
 
 }  // namespace
 
-std::variant<Geometry, Obstacle> matmul_geometry(const Graph& graph, const Product& product) {
+std::variant<ProductGeometry, Obstacle> matmul_geometry(const Graph& graph, const ProductNode& product) {
   const Node& node = graph.nodes[product.node];
   if (node.attribute("alpha", 1) != 1) return Obstacle{.reason = "its alpha is not 1"};
   if (node.attribute("beta", 1) != 1 && !product.bias_f32.empty()) return Obstacle{.reason = "its beta is not 1"};
 
   const Extents& first = *graph[product.a.input].shape;
   const Extents& second = *graph[product.w.input].shape;
-  Obstacle mismatch{Cause::shapes,
+  std::optional<MatmulAxes> matmul = multiply(operand_axes(first, node.attribute("transA", 0) != 0),
+                                              operand_axes(second, node.attribute("transB", 0) != 0));
+  if (!matmul) {
+    return Obstacle{Cause::shapes,
                     text::format("its operands, {} and {}, do not multiply", text_of(first), text_of(second))};
-  if (first.empty() || second.empty()) return mismatch;
-  Matrices a = first.size() == 1 ? Matrices{.columns = first[0]} : matrices_of(first, node.attribute("transA", 0) != 0);
-  Matrices w = second.size() == 1 ? Matrices{.rows = second[0]} : matrices_of(second, node.attribute("transB", 0) != 0);
-  const auto batch = broadcast(a.batch, w.batch);
-  if (!batch || a.columns != w.rows) return mismatch;
-
-  Geometry geometry{.output = {*batch, w.columns},
-                    .weight_shape = {elements_of(w.batch), w.rows, w.columns},
-                    .weight_roles = {Role::batch, Role::reduction, Role::channels}};
-  if (first.size() > 1) geometry.output.shape.push_back(a.rows);
-  if (second.size() > 1) geometry.output.shape.push_back(w.columns);
+  }
+  const std::int64_t k = matmul->w.rows.extent;
+  const std::int64_t n = matmul->w.columns.extent;
+  ProductGeometry geometry{.output = {matmul->output, n},
+                           .weight_shape = {elements_of(second) / k / n, k, n},
+                           .weight_roles = {AxisRole::batch, AxisRole::reduction, AxisRole::channels}};
   const Tensor& weights = graph[product.w.input];
   const std::size_t columns = node.attribute("transB", 0) != 0 ? 0 : second.size() - 1;
   geometry.output.has_fixed_channels = second.size() == 1 || weights.variance_of(columns) == Variance::fixed;
 
-  if (elements_of(w.batch) == 1 && is_weight(graph, product.w.data) && !changes_shape(graph, product.w)) {
-    geometry.workload = workload_of(Dense{elements_of({elements_of(a.batch), a.rows}), w.columns, w.rows});
+  if (matmul->w.is_single() && is_weight(graph, product.w.data) && !changes_shape(graph, product.w)) {
+    geometry.workload = workload_of(Dense{elements_of(first) / k, n, k});
     return geometry;
   }
-  widen_open_axes(graph[product.a.input], *batch, a.batch);
-  widen_open_axes(weights, *batch, w.batch);
-  const auto batched = batch_matmul_of(a, w, *batch);
+  widen_open_axes(graph[product.a.input], matmul->a.batch);
+  widen_open_axes(weights, matmul->w.batch);
+  const std::optional<MergedBatch> batched = merge_batch(*matmul, /*kernel=*/std::nullopt);
   if (!batched) {
     return Obstacle{.reason = text::format("the batch axes of its operands, {} and {}, do not merge into two",
                                            text_of(first), text_of(second))};
   }
-  geometry.workload = workload_of(*batched);
+  geometry.workload = workload_of(batched->sizes);
   return geometry;
 }
 
-void orient_matmul(const Graph& graph, const Product& product, Match& match) {
+void orient_matmul(const Graph& graph, const ProductNode& product, Match& match) {
   if (op_of(match.workload) == Op::batch_matmul) {
     const Tensor& first = graph[product.a.input];
     const Tensor& second = graph[product.w.input];
@@ -201,4 +150,4 @@ void orient_matmul(const Graph& graph, const Product& product, Match& match) {
   }
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

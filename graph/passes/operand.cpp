@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 /// Exporters leave casts from float to float behind, and put one to half precision after a Dequantize.
@@ -13,7 +13,7 @@ bool is_float_cast(const Node& node) {
 }
 
 /// From a walk in the order of `data`.
-std::optional<Walk> follow(const Graph& graph, const Operand& operand, Walk stored) {
+std::optional<Walk> follow(const Graph& graph, const TracedOperand& operand, Walk stored) {
   std::optional<Walk> walk = std::move(stored);
   for (const auto& [input, permutation] : operand.transpositions) {
     if (!walk || !graph[input].shape) return std::nullopt;
@@ -24,8 +24,8 @@ std::optional<Walk> follow(const Graph& graph, const Operand& operand, Walk stor
 
 }  // namespace
 
-std::optional<Operand> trace_operand(const Graph& graph, const std::string& input) {
-  Operand operand{.input = input};
+std::optional<TracedOperand> trace_operand(const Graph& graph, const std::string& input) {
+  TracedOperand operand{.input = input};
   const Node* node = graph.producer(input);
   for (int step = 0; node != nullptr && step < kLongestTrace; ++step, node = graph.producer(node->input(0))) {
     if (node->op == "DequantizeLinear") {
@@ -46,29 +46,29 @@ std::optional<Operand> trace_operand(const Graph& graph, const std::string& inpu
   return std::nullopt;
 }
 
-std::vector<std::string> tensors_of(const Operand& operand) {
+std::vector<std::string> tensors_of(const TracedOperand& operand) {
   std::vector<std::string> names{operand.input, operand.data, operand.scale, operand.zero};
   for (const Transposition& transposition : operand.transpositions) names.push_back(transposition.input);
   return names;
 }
 
-Element element_of(const Graph& graph, const Operand& operand) {
+Element element_of(const Graph& graph, const TracedOperand& operand) {
   const Element element = graph[operand.data].element;
   return element == Element::unknown ? graph[operand.zero].element : element;
 }
 
-bool is_per_tensor(const Graph& graph, const Operand& operand) {
+bool is_per_tensor(const Graph& graph, const TracedOperand& operand) {
   return graph.is_at_most_one(operand.scale) && graph.is_at_most_one(operand.zero);
 }
 
-std::optional<Walk> walk_of(const Graph& graph, const Operand& operand) {
+std::optional<Walk> walk_of(const Graph& graph, const TracedOperand& operand) {
   const auto& stored = graph[operand.data].shape;
   const auto& read = graph[operand.input].shape;
   if (!stored || !read || elements_of(*stored) != elements_of(*read)) return std::nullopt;
   return follow(graph, operand, in_order(elements_of(*stored)));
 }
 
-std::optional<Walk> walk_of_scales(const Graph& graph, const Operand& operand) {
+std::optional<Walk> walk_of_scales(const Graph& graph, const TracedOperand& operand) {
   const Extents& shape = *graph[operand.data].shape;
   const std::int64_t axis = *operand.axis < 0 ? *operand.axis + std::ssize(shape) : *operand.axis;
   if (axis < 0 || axis >= std::ssize(shape)) return std::nullopt;
@@ -80,4 +80,4 @@ std::optional<Walk> walk_of_scales(const Graph& graph, const Operand& operand) {
   return follow(graph, operand, join({stored}));
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

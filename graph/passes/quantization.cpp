@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "graph/passes/epilogue.h"
 #include "base/format.h"
+#include "graph/passes/epilogue.h"
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 /// Why a product is no workload, if it is none.
 using Objection = std::optional<std::string>;
 
-Objection check_activation(const Graph& graph, const Product& product) {
-  const Operand& a = product.a;
+Objection check_activation(const Graph& graph, const ProductNode& product) {
+  const TracedOperand& a = product.a;
   if (is_per_tensor(graph, a)) return std::nullopt;
   if (a.blocked) return "its activation is quantized in blocks";
   const char* const what = graph.is_at_most_one(a.scale) ? "zero point" : "scale";
@@ -23,7 +23,7 @@ Objection check_activation(const Graph& graph, const Product& product) {
 }
 
 /// Sets the walk that gives each output channel's scale and zero point.
-Objection check_weight(const Graph& graph, const Operand& w, const Geometry& geometry, Walk& channels) {
+Objection check_weight(const Graph& graph, const TracedOperand& w, const ProductGeometry& geometry, Walk& channels) {
   constexpr const char* kIrregular =
       "its weight's scales or zero points are neither one nor one for each output channel";
   channels = in_order(geometry.output.channels);
@@ -47,18 +47,18 @@ Objection check_weight(const Graph& graph, const Operand& w, const Geometry& geo
   channels.clear();
   for (std::size_t i = 0; i < axes->size(); ++i) {
     const Walk& axis = (*axes)[i];
-    const Role role = geometry.weight_roles[i];
-    if (role == Role::channels) {
+    const AxisRole role = geometry.weight_roles[i];
+    if (role == AxisRole::channels) {
       channels = join({channels, axis});
     } else if (std::ranges::any_of(axis, [](const Loop& loop) { return loop.stride != 0; })) {
       return text::format("its weight's scales run along {}",
-                          role == Role::batch ? "a batch axis" : "the reduction axis");
+                          role == AxisRole::batch ? "a batch axis" : "the reduction axis");
     }
   }
   return std::nullopt;
 }
 
-Objection check_output(const Graph& graph, const Product& product, const Output& output) {
+Objection check_output(const Graph& graph, const ProductNode& product, const Output& output) {
   Output row = output;
   row.inner_axes = 0;  // a convolution's own bias is a vector, wherever its channels lie
   for (const std::string& bias : {product.bias_i32, product.bias_f32}) {
@@ -84,15 +84,15 @@ ZeroPoint zero_point_of(const Graph& graph, const std::string& name) {
 }
 
 /// The type that the node itself writes.
-Type result_of(const Graph& graph, const Product& product) {
+Type result_of(const Graph& graph, const ProductNode& product) {
   if (!product.out_scale.empty()) return *type_of(graph[product.out_zero].element);
   if (product.w.scale.empty()) return Type::s32;
   const Element real = graph[product.w.axis ? product.w.input : product.w.scale].element;
   return real == Element::f16 ? Type::f16 : Type::f32;
 }
 
-Workload with_types(const Graph& graph, const Product& product, Workload workload) {
-  const Operand& w = product.w;
+Workload with_types(const Graph& graph, const ProductNode& product, Workload workload) {
+  const TracedOperand& w = product.w;
   workload.a = product.quantizes_a ? Type::u8 : *type_of(element_of(graph, product.a));
   workload.w = *type_of(element_of(graph, w));
   workload.out = result_of(graph, product);
@@ -104,9 +104,10 @@ Workload with_types(const Graph& graph, const Product& product, Workload workloa
 
 }  // namespace
 
-std::variant<Match, Obstacle> match_quantization(const Graph& graph, const Product& product, const Geometry& geometry) {
-  const Operand& a = product.a;
-  const Operand& w = product.w;
+std::variant<Match, Obstacle> match_quantization(const Graph& graph, const ProductNode& product,
+                                                 const ProductGeometry& geometry) {
+  const TracedOperand& a = product.a;
+  const TracedOperand& w = product.w;
   const auto a_walk = walk_of(graph, a);
   const auto w_walk = walk_of(graph, w);
   if (!a_walk || !w_walk) {
@@ -121,11 +122,11 @@ std::variant<Match, Obstacle> match_quantization(const Graph& graph, const Produ
   }
   return Match{.workload = with_types(graph, product, geometry.workload),
                .nodes = {product.node},
-               .a = {a.data, *a_walk},
+               .a = {a.data, *a_walk, a.input},
                .a_scale = a.scale,
                .a_zero = a.zero,
                .quantizes_a = product.quantizes_a,
-               .w = {w.data, *w_walk},
+               .w = {w.data, *w_walk, w.input},
                .w_scale = w.scale,
                .w_zero = w.zero,
                .w_channels = channels,
@@ -137,4 +138,4 @@ std::variant<Match, Obstacle> match_quantization(const Graph& graph, const Produ
                .output_shape = geometry.output.shape};
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -5,9 +5,10 @@
 
 #include "graph/passes/geometry.h"
 
-namespace qtune::importer {
+namespace qtune {
 
 /// The match of the product alone, with nothing folded. All of tensors_of(product) must have a type and a shape.
-std::variant<Match, Obstacle> match_quantization(const Graph& graph, const Product& product, const Geometry& geometry);
+std::variant<Match, Obstacle> match_quantization(const Graph& graph, const ProductNode& product,
+                                                 const ProductGeometry& geometry);
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -5,10 +5,10 @@
 #include <map>
 #include <string_view>
 
-#include "base/message.h"
 #include "base/format.h"
+#include "base/message.h"
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 struct Dialect {
@@ -44,19 +44,19 @@ struct Tally {
 };
 
 /// The most frequent first.
-std::vector<Tally> tally(const std::vector<Rejection>& rejections) {
+std::vector<Tally> tally(const std::vector<ProductNode>& rejections) {
   std::map<std::string, std::size_t> positions;
   std::vector<Tally> tallies;
-  for (const Rejection& rejection : rejections) {
-    const auto [position, is_new] = positions.emplace(rejection.obstacle.reason, tallies.size());
-    if (is_new) tallies.push_back({rejection.obstacle});
+  for (const ProductNode& rejection : rejections) {
+    const auto [position, is_new] = positions.emplace(rejection.obstacle->reason, tallies.size());
+    if (is_new) tallies.push_back({*rejection.obstacle});
     ++tallies[position->second].nodes;
   }
   std::ranges::stable_sort(tallies, std::greater{}, &Tally::nodes);
   return tallies;
 }
 
-[[noreturn]] void refuse_all_skipped(const std::string& model, const std::vector<Rejection>& rejections) {
+[[noreturn]] void refuse_all_skipped(const std::string& model, const std::vector<ProductNode>& rejections) {
   constexpr std::size_t kShown = 3;
   const std::vector<Tally> tallies = tally(rejections);
   const Obstacle& first = tallies.front().obstacle;
@@ -77,7 +77,7 @@ std::vector<Tally> tally(const std::vector<Rejection>& rejections) {
 }  // namespace
 
 void refuse_without_tasks(const std::filesystem::path& path, const Graph& graph,
-                          const std::vector<Rejection>& rejections) {
+                          const std::vector<ProductNode>& rejections) {
   const std::string model = path.string();
   if (!rejections.empty()) refuse_all_skipped(model, rejections);
   for (const Node& node : graph.nodes) {
@@ -93,4 +93,4 @@ void refuse_without_tasks(const std::filesystem::path& path, const Graph& graph,
   refuse("'{}' is a float model, with no int8 matmul or convolution; quantize it first, with tune quantize", model);
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -5,10 +5,10 @@
 
 #include "graph/passes/match.h"
 
-namespace qtune::importer {
+namespace qtune {
 
 /// Throws std::invalid_argument, saying what the model is instead and what to do next.
 [[noreturn]] void refuse_without_tasks(const std::filesystem::path& path, const Graph& graph,
-                                       const std::vector<Rejection>& rejections);
+                                       const std::vector<ProductNode>& rejections);
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "base/message.h"
+#include "formats/numpy/npy.h"
+#include "formats/onnx/load.h"
+#include "formats/onnx/sample.h"
 #include "quantize/compare/diagnose.h"
 #include "quantize/guard/decisions.h"
 #include "quantize/guard/rows.h"
-#include "formats/onnx/inference.h"
-#include "base/message.h"
-#include "formats/numpy/npy.h"
 
 namespace qtune::quantize {
 namespace {
@@ -30,13 +31,13 @@ std::vector<std::string> counterparts(const std::vector<std::string>& ours, cons
 
 /// What is asked of one of the two models.
 struct Side {
-  Graph graph;  // of its exact form
+  const Graph& graph;  // its exact form
   std::vector<Decision> decisions = find_decisions(graph);
   std::vector<std::string> tensors;
 
   std::vector<std::string> names_of_deciders() const {
     std::vector<std::string> names;
-    for (const Decision& decision : decisions) names.push_back(graph.nodes[decision.node].name);
+    for (const Decision& decision : decisions) names.push_back(graph.nodes[decision.node].label());
     return names;
   }
 };
@@ -47,7 +48,7 @@ void pair_decisions(Side& first, Side& second) {
   if (std::ranges::is_permutation(first.names_of_deciders(), second.names_of_deciders())) {
     for (Side* side : {&first, &second})
       std::ranges::stable_sort(side->decisions, {},
-                               [&](const Decision& each) { return side->graph.nodes[each.node].name; });
+                               [&](const Decision& each) { return side->graph.nodes[each.node].label(); });
   }
   const auto is_alike = [&](const Decision& ours, const Decision& theirs) {
     return first.graph.nodes[ours.node].op == second.graph.nodes[theirs.node].op && ours.position == theirs.position;
@@ -105,8 +106,8 @@ class Accuracy {
 
 void compare_outputs(const Subject& first, const Subject& second, std::optional<Accuracy> accuracy,
                      const Context& context, Comparison& comparison) {
-  Side ours{.graph = infer_graph_of(first.model, first.exact), .tensors = tensor_outputs(first.model)};
-  Side theirs{.graph = infer_graph_of(second.model, second.exact), .tensors = counterparts(ours.tensors, second.model)};
+  Side ours{.graph = first.exact.graph, .tensors = tensor_outputs(first.model)};
+  Side theirs{.graph = second.exact.graph, .tensors = counterparts(ours.tensors, second.model)};
   if (ours.tensors.empty()) numeric_outputs({});  // says that there is nothing to compare
   pair_decisions(ours, theirs);
   if (!ours.decisions.empty()) {
@@ -121,33 +122,51 @@ void compare_outputs(const Subject& first, const Subject& second, std::optional<
   Told told;
   std::optional<Session> session;
   std::vector<std::size_t> outputs;
+  std::vector<Fidelity> fidelities;  // one for each of `outputs`
   std::size_t position = 0;
   const auto add_sample = [&](const std::vector<Array>& expected) {
     const std::span<const Array> decisions = std::span(expected).subspan(ours.tensors.size());
     if (position == 0) {
       outputs = numeric_outputs({expected.begin(), expected.begin() + std::ssize(ours.tensors)});
-      for (const std::size_t output : outputs) comparison.outputs.push_back({ours.tensors[output]});
-      told = tell_decisions(second.exact, theirs.decisions, decisions);
-      session = open(second.model, told.skeleton, theirs.tensors, context.threads);
+      fidelities.resize(outputs.size());
+      told = tell_decisions(theirs.graph, theirs.decisions, decisions);
+      session = open(second.model, told.graph, theirs.tensors, context.threads);
     }
     const std::vector<Array> actual = second.samples.run(*session, position++, told.feed(decisions));
-    for (std::size_t i = 0; i < outputs.size(); ++i)
-      comparison.outputs[i].fidelity.add(expected[outputs[i]], actual[outputs[i]]);
+    for (std::size_t i = 0; i < outputs.size(); ++i) fidelities[i].add(expected[outputs[i]], actual[outputs[i]]);
     if (accuracy) accuracy->add(expected[outputs.front()], actual[outputs.front()]);
   };
-  observe(first.model, first.exact, first.samples, asked, "comparing the outputs", context, add_sample,
-          Infinities::allowed);
+  observe(first.exact, first.samples, asked, "comparing the outputs", context, add_sample, Infinities::allowed);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const Part part = fidelities[i].worst_part();
+    comparison.outputs.push_back(
+        {ours.tensors[outputs[i]], part, fidelities[i].sums_of(part), fidelities[i].top1_agreement()});
+  }
   if (accuracy) comparison.accuracy = accuracy->result();
+}
+
+Paths files_read(const CompareOptions& options, const Model& reference, const Model& other) {
+  Paths files = files_of_samples(options.data);
+  if (options.labels) files.push_back(*options.labels);
+  for (const Model* model : {&reference, &other}) files.insert(files.end(), model->files.begin(), model->files.end());
+  return files;
 }
 
 }  // namespace
 
-Comparison compare(const Model& reference, const Model& other, const std::filesystem::path& data,
-                   const std::optional<std::filesystem::path>& labels, const Context& context) {
-  const std::optional<Accuracy> accuracy = labels ? std::optional(Accuracy(*labels)) : std::nullopt;
-  const Subject first(reference, data);
-  const Subject second(other, data);
-  Comparison comparison{first.samples.size()};
+const OutputReport& Comparison::worst() const {
+  return *std::ranges::max_element(outputs, {}, [](const OutputReport& output) { return output.sums.error(); });
+}
+
+Comparison compare(const CompareOptions& options, const Context& context) {
+  const Model reference = load_model(options.model);
+  const Model other = load_model(options.other);
+  Comparison comparison;
+  if (options.report) comparison.report.emplace(*options.report, files_read(options, reference, other));
+  const std::optional<Accuracy> accuracy = options.labels ? std::optional(Accuracy(*options.labels)) : std::nullopt;
+  const Subject first(reference, options.data);
+  const Subject second(other, options.data);
+  comparison.samples = first.samples.size();
   compare_outputs(first, second, accuracy, context, comparison);
   diagnose(second, first, context, comparison);
   diagnose(first, second, context, comparison);

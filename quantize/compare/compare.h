@@ -8,7 +8,7 @@
 
 namespace qtune::quantize {
 
-enum class Cause {
+enum class Diagnosis {
   rounding,
   clipping,
   wide_range,
@@ -19,8 +19,8 @@ enum class Cause {
   saturation
 };
 
-std::string_view name_of(Cause cause);
-std::string_view remedy_for(Cause cause);
+std::string_view name_of(Diagnosis cause);
+std::string_view remedy_for(Diagnosis cause);
 
 /// Relative L2, at a node's output. Their squares add up.
 struct Parts {
@@ -36,26 +36,44 @@ struct Finding {
   std::size_t position;  // in its graph
   double error;
   Parts parts;
-  Cause cause;
+  Diagnosis cause;
   std::string detail;
 };
 
+/// An output's figures are those of its worst part.
 struct OutputReport {
   std::string name;
-  Fidelity fidelity;
+  Part part;
+  PairSums sums;
+  std::optional<double> top1_agreement;
+};
+
+struct CompareOptions {
+  std::filesystem::path model;  // the reference
+  std::filesystem::path other;
+  std::filesystem::path data;
+
+  /// An .npy of integers, with one for each row of the first output, sample after sample. A negative one is passed
+  /// over.
+  std::optional<std::filesystem::path> labels;
+
+  /// Where the caller means to write a report. It is checked before the work begins, and may be none of the inputs.
+  std::optional<std::filesystem::path> report;
 };
 
 struct Comparison {
-  std::size_t samples;
+  std::size_t samples = 0;
   std::vector<OutputReport> outputs;
   std::optional<std::pair<double, double>> accuracy;  // of each model's first output
   std::vector<Finding> findings;                      // the worst first
   std::vector<std::string> notices;
+  std::optional<Destination> report;
+
+  /// The output with the largest error.
+  const OutputReport& worst() const;
 };
 
-/// `labels` is an .npy of integers, with one for each row of the first output, sample after sample; a negative one is
-/// passed over. Throws std::invalid_argument.
-Comparison compare(const Model& reference, const Model& other, const std::filesystem::path& data,
-                   const std::optional<std::filesystem::path>& labels, const Context& context);
+/// Throws std::invalid_argument.
+Comparison compare(const CompareOptions& options, const Context& context);
 
 }  // namespace qtune::quantize

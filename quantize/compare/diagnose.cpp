@@ -4,8 +4,8 @@
 #include <cmath>
 #include <list>
 
-#include "quantize/compare/product_exam.h"
 #include "base/message.h"
+#include "quantize/compare/product_exam.h"
 
 namespace qtune::quantize {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kMostSamples = 32;
 constexpr std::int64_t kBytesAtOnce = 256 << 20;
 
-bool is_quantized(const Product& product) { return !product.a.data.empty() || !product.w.data.empty(); }
+bool is_quantized(const ProductNode& product) { return !product.a.data.empty() || !product.w.data.empty(); }
 
 bool lacks_rectifiers(const Subject& subject, const Subject& other) {
   const auto count = [](const Graph& graph) {
@@ -41,7 +41,7 @@ struct Quantizer {
   std::string next_op;  // after its DequantizeLinear
 
   void add(const Probe& probe, bool lacks_rectifiers) const {
-    const Array& integers = probe[node.output];
+    const Array& integers = probe[node.output()];
     if (integers.element != Element::s8 && integers.element != Element::u8) return;
     Quantized quantized = quantized_of(integers, probe[node.input(1)], probe[node.input(2)],
                                        static_cast<std::int64_t>(node.attribute("axis", 1)));
@@ -79,19 +79,19 @@ std::vector<Quantizer> quantizers_of(const Subject& subject, std::map<NodeId, Ev
                                      std::list<Evidence>& others) {
   const Graph& graph = subject.graph;
   std::set<std::string> operands;
-  for (const Product& product : subject.products) operands.insert({product.a.data, product.w.data});
+  for (const ProductNode& product : subject.products) operands.insert({product.a.data, product.w.data});
   std::vector<Quantizer> quantizers;
   for (const Node& node : graph.nodes) {
     const Tensor& input = graph[node.input(0)];
-    if (node.op != "QuantizeLinear" || !node.owner.empty() || input.constant || operands.contains(node.output))
+    if (node.op != "QuantizeLinear" || node.is_in_subgraph() || input.constant || operands.contains(node.output()))
       continue;
     const std::optional<NodeId> owner = owner_of(graph, node.input(0), owners);
     const bool joins = owner && owners.contains(*owner);
     Evidence& evidence =
         joins ? *owners.extract(*owner).mapped()
-              : others.emplace_back(owner ? graph.nodes[*owner].name : node.name, *graph[node.output].producer);
-    const std::optional<NodeId> restorer = graph.sole_consumer(node.output);
-    const std::optional<NodeId> next = restorer ? graph.sole_consumer(graph.nodes[*restorer].output) : std::nullopt;
+              : others.emplace_back(owner ? graph.nodes[*owner].label() : node.label(), *graph[node.output()].producer);
+    const std::optional<NodeId> restorer = graph.sole_consumer(node.output());
+    const std::optional<NodeId> next = restorer ? graph.sole_consumer(graph.nodes[*restorer].output()) : std::nullopt;
     quantizers.push_back({node, evidence, next ? graph.nodes[*next].op : ""});
   }
   return quantizers;
@@ -119,8 +119,8 @@ void notice(Comparison& comparison, const Subject& subject, const std::vector<st
 
 void diagnose(const Subject& subject, const Subject& other, const Context& context, Comparison& comparison) {
   notice(comparison, subject, subject.unexamined, "nodes that are not plain 8-bit products are not examined");
-  std::vector<const Product*> products;
-  for (const Product& product : subject.products) {
+  std::vector<const ProductNode*> products;
+  for (const ProductNode& product : subject.products) {
     if (is_quantized(product)) products.push_back(&product);
   }
   const bool may_lack = lacks_rectifiers(subject, other);
@@ -143,12 +143,12 @@ void diagnose(const Subject& subject, const Subject& other, const Context& conte
   std::list<Evidence> others;
   const std::vector<Quantizer> quantizers = quantizers_of(subject, owners, others);
   for (const Quantizer& each : quantizers) {
-    for (const std::string& name : {each.node.input(0), each.node.input(1), each.node.input(2), each.node.output})
+    for (const std::string& name : {each.node.input(0), each.node.input(1), each.node.input(2), each.node.output()})
       probe.ask(name);
   }
   if (probe.questions().empty()) return;
 
-  const Session session(subject.model, subject.exact, probe.questions(), context.threads);
+  const Session session(subject.exact.graph, probe.questions(), context.threads);
   const Samples samples = examined(subject, session);
   for (std::size_t position = 0; position < samples.size(); ++position) {
     probe.take(samples.run(session, position));

@@ -31,10 +31,10 @@ double relative(double energy, double signal) {
   return std::isnan(error) ? HUGE_VAL : error;
 }
 
-using Explanation = std::pair<Cause, std::string>;
+using Explanation = std::pair<Diagnosis, std::string>;
 
 Explanation explain_clipping(const ActivationEvidence& tensor) {
-  return {Cause::clipping,
+  return {Diagnosis::clipping,
           text::format("{:.2g}% of its {} is clipped: that reaches {:.3g}, and its range {:.3g}",
                        100 * tensor.clipped_values / tensor.values, tensor.role, tensor.furthest, tensor.range_end)};
 }
@@ -43,32 +43,33 @@ Explanation explain_rounding(const ActivationEvidence& tensor) {
   const auto peak = std::ranges::max_element(tensor.channel_peaks);
   const double ratio = *peak / median_of_positive(tensor.channel_peaks);
   if (tensor.range > kWide * *peak && tensor.range / *peak > ratio) {
-    return {Cause::wide_range,
+    return {Diagnosis::wide_range,
             text::format("its {} reaches {:.3g}, and has a range of {:.3g}", tensor.role, *peak, tensor.range)};
   }
   if (ratio < kOutlier)
-    return {Cause::rounding, text::format("of its {}, whose range is {:.3g}", tensor.role, tensor.range)};
-  return {Cause::outlier_channels, text::format("channel {} of its {} reaches {:.3g}, {:.3g} times the median channel",
-                                                peak - tensor.channel_peaks.begin(), tensor.role, *peak, ratio)};
+    return {Diagnosis::rounding, text::format("of its {}, whose range is {:.3g}", tensor.role, tensor.range)};
+  return {Diagnosis::outlier_channels,
+          text::format("channel {} of its {} reaches {:.3g}, {:.3g} times the median channel",
+                       peak - tensor.channel_peaks.begin(), tensor.role, *peak, ratio)};
 }
 
 Explanation explain(const WeightEvidence& weights) {
   if (weights.is_on_wrong_axis)
-    return {Cause::wrong_axis, "its weights' scales follow the channels that are summed over"};
+    return {Diagnosis::wrong_axis, "its weights' scales follow the channels that are summed over"};
   if (weights.clipped_share > 0.5 && weights.steps_off > 0.4)
-    return {Cause::clipping, "its largest weights are clipped"};
+    return {Diagnosis::clipping, "its largest weights are clipped"};
   if (weights.steps_off > 2)
-    return {Cause::other_weights, text::format("its weights are off by {:.3g} steps", weights.steps_off)};
-  if (!weights.is_per_tensor || weights.unevenness < kUneven) return {Cause::rounding, "of its weights"};
-  return {Cause::uneven_channels,
+    return {Diagnosis::other_weights, text::format("its weights are off by {:.3g} steps", weights.steps_off)};
+  if (!weights.is_per_tensor || weights.unevenness < kUneven) return {Diagnosis::rounding, "of its weights"};
+  return {Diagnosis::uneven_channels,
           text::format("its weights' largest channel is {:.3g} times their median one", weights.unevenness)};
 }
 
 }  // namespace
 
-std::string_view name_of(Cause cause) { return kCauses.at(static_cast<std::size_t>(cause)).first; }
+std::string_view name_of(Diagnosis cause) { return kCauses.at(static_cast<std::size_t>(cause)).first; }
 
-std::string_view remedy_for(Cause cause) { return kCauses.at(static_cast<std::size_t>(cause)).second; }
+std::string_view remedy_for(Diagnosis cause) { return kCauses.at(static_cast<std::size_t>(cause)).second; }
 
 void ActivationEvidence::add(const Array& original, const Quantized& quantized, std::int64_t channel_axis,
                              const Harm& harm) {
@@ -101,8 +102,13 @@ Finding verdict_on(const Evidence& evidence) {
   Parts parts{.weights = relative(evidence.weights.error, evidence.signal),
               .saturation = relative(evidence.saturation, evidence.signal)};
   double largest = parts.weights;
-  Explanation explanation = largest > 0 ? explain(evidence.weights) : Explanation{Cause::rounding, "none was found"};
-  const auto outweighs = [&](double error) { return error > largest && (largest = error, true); };
+  Explanation explanation =
+      largest > 0 ? explain(evidence.weights) : Explanation{Diagnosis::rounding, "none was found"};
+  const auto outweighs = [&](double error) {
+    const bool is_largest = error > largest;
+    if (is_largest) largest = error;
+    return is_largest;
+  };
   for (const ActivationEvidence& tensor : evidence.activations) {
     const double clipping = relative(tensor.clipping, tensor.signal);
     const double rounding = relative(tensor.rounding, tensor.signal);
@@ -112,8 +118,9 @@ Finding verdict_on(const Evidence& evidence) {
     if (outweighs(rounding)) explanation = explain_rounding(tensor);
   }
   if (outweighs(parts.saturation)) {
-    explanation = {Cause::saturation, text::format("u8 by s8, and {:.2g}% of its pairs of weights can overflow 16 bits",
-                                                   100 * evidence.unsafe_share)};
+    explanation = {Diagnosis::saturation,
+                   text::format("u8 by s8, and {:.2g}% of its pairs of weights can overflow 16 bits",
+                                100 * evidence.unsafe_share)};
   }
   const double error =
       std::hypot(std::hypot(parts.clipping, parts.rounding), std::hypot(parts.weights, parts.saturation));

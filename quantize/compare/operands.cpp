@@ -28,7 +28,7 @@ Array expanded(const Array& vector, float absent, const Extents& shape, std::int
   return all;
 }
 
-Array oriented(Array values, const Operand& operand, const Probe& probe) {
+Array oriented(Array values, const TracedOperand& operand, const Probe& probe) {
   if (values.shape.empty()) return values;
   for (const auto& [input, permutation] : operand.transpositions) {
     values.shape = probe.shape_of(input);
@@ -46,7 +46,7 @@ void Probe::ask(const std::string& tensor, bool shape_only) {
     questions_.push_back({tensor, shape_only});
 }
 
-void Probe::ask(const Graph& graph, const Operand& operand) {
+void Probe::ask(const Graph& graph, const TracedOperand& operand) {
   for (const std::string& name : {operand.data.empty() ? operand.input : operand.data, operand.scale, operand.zero,
                                   source_of(graph, operand.data)}) {
     ask(name);
@@ -106,11 +106,11 @@ Quantized quantize_statically(const Array& values, const Array& scale, const Arr
 Quantized quantize_dynamically(const Array& values) {
   Histogram histogram;
   if (is_finite(values)) histogram.add(floats(values));
-  const Grid grid = histogram.grid(histogram.largest(), /*asymmetric=*/true);
+  const ValueGrid grid = histogram.grid(histogram.largest(), /*asymmetric=*/true);
   return quantize_statically(values, array_of({}, {&grid.scale, 1}), {Element::u8, {}, {static_cast<char>(grid.zero)}});
 }
 
-OperandValues read_operand(const Graph& graph, const Operand& operand, bool quantizes, const Probe& probe) {
+OperandValues read_operand(const Graph& graph, const TracedOperand& operand, bool quantizes, const Probe& probe) {
   const Array& data = probe[operand.data.empty() ? operand.input : operand.data];
   const std::string source = quantizes ? operand.data : source_of(graph, operand.data);
   OperandValues values{quantizes

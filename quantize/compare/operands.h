@@ -12,7 +12,7 @@ class Probe {
   void ask(const std::string& tensor, bool shape_only = false);
 
   /// The operand's integers and quantization, and the floats from which the graph made them, if it did.
-  void ask(const Graph& graph, const Operand& operand);
+  void ask(const Graph& graph, const TracedOperand& operand);
 
   const std::vector<Question>& questions() const { return questions_; }
   void take(std::vector<Array> answers) { answers_ = std::move(answers); }
@@ -54,6 +54,6 @@ struct OperandValues {
 };
 
 /// `quantizes` says that the operand is float, and the node quantizes it.
-OperandValues read_operand(const Graph& graph, const Operand& operand, bool quantizes, const Probe& probe);
+OperandValues read_operand(const Graph& graph, const TracedOperand& operand, bool quantizes, const Probe& probe);
 
 }  // namespace qtune::quantize

@@ -27,7 +27,9 @@ double agreement(std::span<const float> one, std::span<const float> other) {
   double count = 0;
   for (std::size_t i = 0; i < std::min(kSampled, one.size()); ++i) {
     const std::size_t at = one.size() <= kSampled ? i : i * 2'654'435'761 % one.size();
-    if (one[at] != 0 && other[at] != 0) count += 1, sum += (one[at] > 0) == (other[at] > 0) ? 1 : -1;
+    if (one[at] == 0 || other[at] == 0) continue;
+    count += 1;
+    sum += (one[at] > 0) == (other[at] > 0) ? 1 : -1;
   }
   return sum / (count + 1);
 }
@@ -85,16 +87,16 @@ bool scales_follow_inputs(const Quantized& weights, const WeightAxes& axes) {
 
 }  // namespace
 
-OperandValues read_weights(const Subject& subject, const Product& product) {
+OperandValues read_weights(const Subject& subject, const ProductNode& product) {
   Probe probe;
   probe.ask(subject.graph, product.w);
-  probe.take(Session(subject.model, subject.model.skeleton, probe.questions(), /*threads=*/1).run(Arrays()));
+  probe.take(Session(subject.graph, probe.questions(), /*threads=*/1).run(Arrays()));
   return read_operand(subject.graph, product.w, /*quantizes=*/false, probe);
 }
 
 Counterparts::Counterparts(const Subject& other, int threads) : entries_(other.products.size()) {
   in_parallel(entries_.size(), threads, [&](std::size_t i) {
-    const Product& product = other.products[i];
+    const ProductNode& product = other.products[i];
     if (!other.has_weights(product)) return;
     auto [quantized, original] = read_weights(other, product);
     const bool is_float = original || product.w.data.empty();

@@ -8,7 +8,7 @@
 namespace qtune::quantize {
 
 /// Of a product that has weights.
-OperandValues read_weights(const Subject& subject, const Product& product);
+OperandValues read_weights(const Subject& subject, const ProductNode& product);
 
 class Counterparts {
  public:

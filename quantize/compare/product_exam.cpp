@@ -14,9 +14,9 @@ Array rectified(Array values, const Quantized& quantized) {
   return values;
 }
 
-ProductExam::ProductExam(const Subject& subject, const Product& product, const Counterparts& counterparts,
+ProductExam::ProductExam(const Subject& subject, const ProductNode& product, const Counterparts& counterparts,
                          bool lacks_rectifiers)
-    : evidence{subject.graph.nodes[product.node].name, product.node},
+    : evidence{subject.graph.nodes[product.node].label(), product.node},
       subject_(subject),
       product_(product),
       multiply_(float_op_of(product), subject.graph.nodes[product.node]),
@@ -50,7 +50,7 @@ void ProductExam::ask(Probe& probe) const {
   for (const std::string& name : {product_.bias_i32, product_.out_scale, product_.out_zero}) probe.ask(name);
 }
 
-OperandValues ProductExam::read(const Operand& operand, bool quantizes, const Probe& probe) const {
+OperandValues ProductExam::read(const TracedOperand& operand, bool quantizes, const Probe& probe) const {
   OperandValues values = read_operand(subject_.graph, operand, quantizes, probe);
   if (values.original && lacks_rectifiers_) values.original = rectified(std::move(*values.original), values.quantized);
   return values;

@@ -14,7 +14,8 @@ Array rectified(Array values, const Quantized& quantized);
 class ProductExam {
  public:
   /// `lacks_rectifiers` says that the model may have dropped some.
-  ProductExam(const Subject& subject, const Product& product, const Counterparts& counterparts, bool lacks_rectifiers);
+  ProductExam(const Subject& subject, const ProductNode& product, const Counterparts& counterparts,
+              bool lacks_rectifiers);
 
   void ask(Probe& probe) const;
   void add(const Probe& probe);
@@ -31,12 +32,12 @@ class ProductExam {
     std::optional<Saturation> saturation;
   };
 
-  OperandValues read(const Operand& operand, bool quantizes, const Probe& probe) const;
+  OperandValues read(const TracedOperand& operand, bool quantizes, const Probe& probe) const;
   void add_output(Array result, float a_step, const Probe& probe);
   std::int64_t channel_axis() const { return product_.kind == Kind::matmul ? -1 : 1; }
 
   const Subject& subject_;
-  const Product& product_;
+  const ProductNode& product_;
   Bilinear multiply_;
   bool lacks_rectifiers_;
   bool is_unpaired_ = false;

@@ -1,7 +1,7 @@
 #include "quantize/guard/criterion.h"
 
-#include "quantize/guard/rows.h"
 #include "base/message.h"
+#include "quantize/guard/rows.h"
 
 namespace qtune::quantize {
 namespace {
@@ -66,7 +66,7 @@ void Criterion::add(const Array& expected, const Array& actual, Measures& measur
 }
 
 double Criterion::default_bound(const Part& part) const {
-  const Sums sums = itself_.sums_of(part);
+  const PairSums sums = itself_.sums_of(part);
   const double spread = std::max(sums.spread(), kLeastSpread);
   if (demand_.metric == Metric::l2 || guess_.purpose != Purpose::classes || !part.is_main()) return kLoosest * spread;
   const double tightest = kTightest / emphasis_;

@@ -34,7 +34,7 @@ std::vector<bool> follows_values(const Graph& graph) {
 std::vector<Decision> find_decisions(const Graph& graph) {
   const std::vector<bool> follows = follows_values(graph);
   std::vector<Decision> decisions;
-  for (NodeId id = 0; id < graph.nodes.size() && graph.nodes[id].owner.empty(); ++id) {
+  for (NodeId id = 0; id < graph.nodes.size() && !graph.nodes[id].is_in_subgraph(); ++id) {
     const auto positions = kDecidingInputs.find(graph.nodes[id].op);
     if (positions == kDecidingInputs.end()) continue;
     for (const std::size_t position : positions->second) {
@@ -78,18 +78,19 @@ Arrays Told::feed(std::span<const Array> values) const {
   return arrays;
 }
 
-Told tell_decisions(const Skeleton& skeleton, const std::vector<Decision>& decisions, std::span<const Array> examples) {
-  if (decisions.empty()) return {skeleton};
-  Editor editor(skeleton);
-  Told told{editor.result(), std::vector<std::string>(decisions.size())};
-  for (NodeId id = 0; id < editor.node_count(); ++id) {
-    Draft node = editor.draft_of(id);
+Told tell_decisions(const Graph& graph, const std::vector<Decision>& decisions, std::span<const Array> examples) {
+  Editor editor(graph);
+  Told told{.inputs = std::vector<std::string>(decisions.size())};
+  for (NodeId id = 0; id < graph.main_size(); ++id) {
+    Node node = graph.nodes[id];
     for (std::size_t i = 0; i < decisions.size(); ++i) {
-      if (decisions[i].node == id)
-        node.inputs[decisions[i].position] = told.inputs[i] = editor.input(examples[i].element);
+      if (decisions[i].node != id) continue;
+      told.inputs[i] = editor.input(examples[i].element);
+      node.inputs[decisions[i].position] = told.inputs[i];
     }
-    editor.add(node);
+    editor.add(std::move(node));
   }
+  told.graph = editor.finish();
   return told;
 }
 

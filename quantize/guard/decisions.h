@@ -5,9 +5,8 @@
 // the floats on which they rest are compared too.
 #pragma once
 
-#include "quantize/floats.h"
 #include "graph/graph.h"
-#include "formats/onnx/model.h"
+#include "quantize/floats.h"
 
 namespace qtune::quantize {
 
@@ -28,7 +27,7 @@ std::vector<std::string> floats_before(const Graph& graph, const std::vector<std
 
 /// A model that is told its decisions.
 struct Told {
-  Skeleton skeleton;
+  Graph graph;
   std::vector<std::string> inputs;  // one more for each decision
 
   /// `values` are those of another model's decisions.
@@ -36,6 +35,6 @@ struct Told {
 };
 
 /// `examples` give the types of the decisions' values.
-Told tell_decisions(const Skeleton& skeleton, const std::vector<Decision>& decisions, std::span<const Array> examples);
+Told tell_decisions(const Graph& graph, const std::vector<Decision>& decisions, std::span<const Array> examples);
 
 }  // namespace qtune::quantize

@@ -2,9 +2,9 @@
 
 #include <stdexcept>
 
+#include "base/format.h"
 #include "quantize/guard/parts.h"
 #include "quantize/guard/rows.h"
-#include "base/format.h"
 
 namespace qtune::quantize {
 namespace {
@@ -34,7 +34,7 @@ void Fidelity::follow_shape(const Extents& shape) {
   for (Tier& tier : tiers_) {
     if (!has_samples_) tier.axes.resize(shape.size());
     for (std::size_t axis = 0; axis < tier.axes.size(); ++axis) {
-      std::vector<Sums>& channels = tier.axes[axis];
+      std::vector<PairSums>& channels = tier.axes[axis];
       const bool is_batch = axis == 0 && shape.size() > 1;
       if (!has_samples_ && !is_batch && shape[axis] <= kMostChannels) channels.resize(shape[axis]);
       if (tier.axes.size() != shape.size() || std::ssize(channels) != shape[axis]) channels.clear();
@@ -99,11 +99,11 @@ std::vector<Part> Fidelity::parts() const {
   return parts;
 }
 
-Sums Fidelity::sums_of(const Part& part) const {
+PairSums Fidelity::sums_of(const Part& part) const {
   if (is_infinitely_wrong_) return {.count = 1, .expected = 1, .difference = HUGE_VAL};
   const Tier& tier = tiers_[part.is_far_above ? 1 : 0];
   if (part.channels.empty() || !has_samples_) return tier.all;
-  Sums sums;
+  PairSums sums;
   for (const std::size_t channel : part.channels) sums += tier.axes.at(part.axis).at(channel);
   return sums;
 }
@@ -118,7 +118,7 @@ double Fidelity::margin_error() const {
 }
 
 double Fidelity::emphasis() const {
-  const Sums& sums = tiers_[0].all;
+  const PairSums& sums = tiers_[0].all;
   if (is_infinitely_wrong_ || margins_ == 0 || sums.difference == 0) return 1;
   return margin_error() / std::sqrt(2 * sums.difference / sums.count);
 }

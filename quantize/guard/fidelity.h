@@ -31,7 +31,7 @@ class Fidelity {
   std::vector<Part> parts() const;
 
   /// The part may be one of another Fidelity, which has seen all of this one's samples.
-  Sums sums_of(const Part& part) const;
+  PairSums sums_of(const Part& part) const;
 
   /// The one with the largest relative error.
   Part worst_part() const;
@@ -49,8 +49,8 @@ class Fidelity {
 
  private:
   struct Tier {
-    Sums all;
-    std::vector<std::vector<Sums>> axes;  // by channel; empty for an axis whose extent varies, and for the batch
+    PairSums all;
+    std::vector<std::vector<PairSums>> axes;  // by channel; empty for an axis whose extent varies, and for the batch
   };
 
   void follow_shape(const Extents& shape);

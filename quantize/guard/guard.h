@@ -7,17 +7,17 @@
 
 namespace qtune::quantize {
 
-using Writer = std::function<Skeleton(const Sites&)>;
+using Writer = std::function<Graph(const Sites&)>;
 
-struct Verdict {
+struct Ruling {
   Reading first;                                       // with every site in int8
   Reading last;                                        // without those left in float
-  Measurement measurement;                             // from which `last` was read
+  Assessment assessment;                               // from which `last` was read
   std::vector<std::pair<NodeId, Reading>> left_float;  // with the error that each gives alone; the most harmful first
 };
 
 /// Leaves in float as few of the most harmful sites as brings the error within its bound. If nothing short of all of
 /// them does, one stays in int8 and the error is past the bound.
-Verdict enforce(Reference& reference, const Sites& sites, const Writer& write, const Context& context);
+Ruling enforce(Reference& reference, const Sites& sites, const Writer& write, const Context& context);
 
 }  // namespace qtune::quantize

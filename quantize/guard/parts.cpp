@@ -24,7 +24,7 @@ constexpr std::size_t kFewChannels = 32;
 int exponent_of(float value) { return static_cast<int>(std::bit_cast<std::uint32_t>(value) >> 23 & 0xff); }
 
 /// A rectified channel is small because it is rarely on, and its errors are as large as its neighbours'.
-bool has_size(const Sums& channel) { return channel.count >= kLeastValues && 2 * channel.zeros < channel.count; }
+bool has_size(const PairSums& channel) { return channel.count >= kLeastValues && 2 * channel.zeros < channel.count; }
 
 }  // namespace
 
@@ -43,8 +43,8 @@ float mask_level(std::span<const float> values) {
   return HUGE_VALF;
 }
 
-std::vector<std::vector<std::size_t>> group_by_size(const std::vector<Sums>& channels) {
-  Sums all;
+std::vector<std::vector<std::size_t>> group_by_size(const std::vector<PairSums>& channels) {
+  PairSums all;
   std::vector<std::size_t> order;
   std::vector<std::size_t> sizeless;
   for (std::size_t c = 0; c < channels.size(); ++c) {

@@ -16,6 +16,6 @@ namespace qtune::quantize {
 float mask_level(std::span<const float> values);
 
 /// The positions of the channels in each group, the largest channels first. None if all are in one.
-std::vector<std::vector<std::size_t>> group_by_size(const std::vector<Sums>& channels);
+std::vector<std::vector<std::size_t>> group_by_size(const std::vector<PairSums>& channels);
 
 }  // namespace qtune::quantize

@@ -4,8 +4,8 @@
 #include <cctype>
 #include <set>
 
-#include "quantize/sites.h"
 #include "base/format.h"
+#include "quantize/sites.h"
 
 namespace qtune::quantize {
 namespace {
@@ -55,7 +55,7 @@ const std::set<std::string> kKeepScores{"Add",
 const Node* maker_of_features(const Graph& graph, const std::string& tensor, int& steps) {
   const Node* const node = graph.producer(tensor);
   if (node == nullptr || graph[tensor].constant || graph[tensor].element != Element::f32) return nullptr;
-  if (is_product(*node) || node->op == "Softmax" || node->op == "LogSoftmax") return nullptr;
+  if (is_float_product(*node) || node->op == "Softmax" || node->op == "LogSoftmax") return nullptr;
   if (--steps < 0 || (!kKeepScores.contains(node->op) && !only_reshapes(*node))) return node;
   for (const std::string& input : node->inputs) {
     if (const Node* const maker = maker_of_features(graph, input, steps)) return maker;

@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "quantize/guard/decisions.h"
-#include "formats/onnx/inference.h"
 
 namespace qtune::quantize {
 namespace {
@@ -34,7 +33,8 @@ std::vector<Criterion> criteria_for(const Graph& graph, const std::vector<std::s
 
 }  // namespace
 
-std::vector<std::string> judged_tensors(const Model& model, const Graph& graph) {
+std::vector<std::string> judged_tensors(const Model& model) {
+  const Graph& graph = model.graph;
   std::vector<std::string> tensors;
   std::vector<std::string> others;
   for (const std::string& name : model.outputs) {
@@ -53,10 +53,11 @@ std::vector<std::string> judged_tensors(const Model& model, const Graph& graph) 
   return tensors;
 }
 
-Reference::Reference(const Model& model, const Graph& graph, Samples held_out, const Samples& others,
-                     const Demand& demand, const Context& context)
+Reference::Reference(const Model& model, Samples held_out, const Samples& others, const Demand& demand,
+                     const Context& context)
     : model_(model), samples_(std::move(held_out)), context_(context) {
-  const std::vector<std::string> tensors = judged_tensors(model, graph);
+  const Graph& graph = model.graph;
+  const std::vector<std::string> tensors = judged_tensors(model);
   if (tensors.empty()) numeric_outputs({});  // says that there is nothing to judge by
   std::vector<std::string> asked = tensors;
   std::ranges::copy(tensors_of(graph, find_decisions(graph)), std::back_inserter(asked));
@@ -76,48 +77,45 @@ Reference::Reference(const Model& model, const Graph& graph, Samples held_out, c
     std::vector<Array>& expected = expected_.emplace_back();
     for (const std::size_t i : judged) expected.push_back(std::move(values[i]));
   };
-  observe(model, model.skeleton, samples_, asked, "running the float model", context, keep, Infinities::allowed);
-  if (others.size() != 0)
-    observe(model, model.skeleton, others, tensors, "studying its outputs", context, study, Infinities::allowed);
+  observe(model, samples_, asked, "running the float model", context, keep, Infinities::allowed);
+  if (others.size() != 0) observe(model, others, tensors, "studying its outputs", context, study, Infinities::allowed);
   for (Criterion& criterion : criteria_) criterion.settle();
   is_random_ = std::ranges::any_of(graph.nodes, draws_random_numbers);
 }
 
-Measurement Reference::measure(const Skeleton& skeleton, const std::vector<std::size_t>& positions,
-                               std::string_view stage) const {
-  Told told{skeleton};
-  if (!decisions_.front().empty()) {
-    const std::vector<Decision> decisions = find_decisions(infer_graph_of(model_, skeleton));
-    if (decisions.size() == decisions_.front().size()) told = tell_decisions(skeleton, decisions, decisions_.front());
-  }
+Assessment Reference::measure(const Graph& graph, const std::vector<std::size_t>& positions,
+                              std::string_view stage) const {
+  std::vector<Decision> decisions = find_decisions(graph);
+  if (decisions.size() != decisions_.front().size()) decisions.clear();
+  const Told told = tell_decisions(graph, decisions, decisions_.front());
   std::vector<std::string> tensors(criteria_.size());
   std::ranges::transform(criteria_, tensors.begin(), &Criterion::tensor);
-  const Session session = open(model_, told.skeleton, tensors, context_.threads);
+  const Session session = open(model_, told.graph, tensors, context_.threads);
 
-  Measurement measurement{std::vector<Measures>(criteria_.size())};
+  Assessment assessment{std::vector<Measures>(criteria_.size())};
   double harm_so_far = 0;
   for (const std::size_t position : positions) {
     const std::vector<Array> actual = samples_.run(session, position, told.feed(decisions_[position]));
     double harm = 0;
     for (std::size_t i = 0; i < criteria_.size(); ++i) {
-      criteria_[i].add(expected_[position][i], actual[i], measurement.tensors[i]);
-      harm += criteria_[i].total_harm(measurement.tensors[i]);
+      criteria_[i].add(expected_[position][i], actual[i], assessment.tensors[i]);
+      harm += criteria_[i].total_harm(assessment.tensors[i]);
     }
-    measurement.harms.push_back(std::isfinite(harm_so_far) ? harm - harm_so_far : 0);
+    assessment.harms.push_back(std::isfinite(harm_so_far) ? harm - harm_so_far : 0);
     harm_so_far = harm;
-    if (!stage.empty()) context_.progress(stage, measurement.harms.size(), positions.size());
+    if (!stage.empty()) context_.progress(stage, assessment.harms.size(), positions.size());
   }
-  return measurement;
+  return assessment;
 }
 
-void Reference::weigh(const Measurement& all_in_int8) {
+void Reference::weigh(const Assessment& all_in_int8) {
   for (std::size_t i = 0; i < criteria_.size(); ++i) criteria_[i].weigh(all_in_int8.tensors[i]);
 }
 
-Reading Reference::read(const Measurement& measurement) const {
+Reading Reference::read(const Assessment& assessment) const {
   std::vector<Reading> readings;
   readings.reserve(criteria_.size());
-  for (std::size_t i = 0; i < criteria_.size(); ++i) readings.push_back(criteria_[i].read(measurement.tensors[i]));
+  for (std::size_t i = 0; i < criteria_.size(); ++i) readings.push_back(criteria_[i].read(assessment.tensors[i]));
   return std::ranges::max(readings, {}, &Reading::excess);
 }
 
@@ -125,10 +123,10 @@ std::optional<double> Reference::change(std::string_view stage) const {
   if (is_random_) return std::nullopt;
   std::vector<std::size_t> positions(std::min(samples(), kSamplesForChange));
   std::iota(positions.begin(), positions.end(), 0);
-  const Measurement measurement = measure(model_.skeleton, positions, stage);
+  const Assessment assessment = measure(model_.graph, positions, stage);
   double error = 0;
   for (std::size_t i = 0; i < criteria_.size(); ++i)
-    error = std::max(error, criteria_[i].largest_error(measurement.tensors[i]));
+    error = std::max(error, criteria_[i].largest_error(assessment.tensors[i]));
   return error > kRounding ? std::optional(error) : std::nullopt;
 }
 

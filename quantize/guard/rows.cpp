@@ -81,7 +81,7 @@ std::vector<double> cosine_distances(const Array& expected, const Array& actual)
   for (std::int64_t row = 0; row < theirs.count(); ++row) {
     const std::vector<double> x = theirs[row];
     const std::vector<double> y = ours[row];
-    Sums sums;
+    PairSums sums;
     for (std::size_t i = 0; i < x.size(); ++i) {
       if (std::abs(x[i]) < level) sums.add(x[i], y[i]);
     }

@@ -6,7 +6,7 @@
 namespace qtune::quantize {
 
 /// Over pairs of an expected and an actual value.
-struct Sums {
+struct PairSums {
   double count = 0;
   double zeros = 0;      // among the expected values
   double negatives = 0;  // too
@@ -20,7 +20,7 @@ struct Sums {
     *this += {1, x == 0 ? 1.0 : 0.0, x < 0 ? 1.0 : 0.0, x, x * x, y * y, x * y, (x - y) * (x - y)};
   }
 
-  Sums& operator+=(const Sums& other) {
+  PairSums& operator+=(const PairSums& other) {
     count += other.count;
     zeros += other.zeros;
     negatives += other.negatives;

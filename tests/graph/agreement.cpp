@@ -7,20 +7,18 @@
 #include <set>
 #include <stdexcept>
 
-#include "tasks/key.h"
-#include "formats/onnx/bindings.h"
-#include "formats/onnx/evaluate.h"
-#include "graph/passes/exact_sums.h"
-#include "formats/onnx/inference.h"
-#include "graph/passes/match.h"
-#include "formats/onnx/sample.h"
-#include "tasks/reference.h"
 #include "base/format.h"
+#include "formats/onnx/evaluate.h"
+#include "formats/onnx/load.h"
+#include "formats/onnx/sample.h"
+#include "formats/onnx/shapes.h"
+#include "graph/bindings.h"
+#include "graph/passes/exact_sums.h"
+#include "tasks/key.h"
+#include "tasks/reference.h"
 
 namespace qtune {
 namespace {
-
-using namespace importer;
 
 template <class Value>
 void append(Array& array, Value value) {
@@ -47,7 +45,7 @@ void append_random(Array& array, const std::string& name, std::uint32_t bits) {
 Arrays random_inputs(const Model& model, const InputShapes& shapes) {
   std::mt19937 generator(1);
   Arrays arrays;
-  for (const Input& input : model.inputs) {
+  for (const Declaration& input : model.inputs) {
     Array& array = arrays[input.name] = {input.element, shapes.at(input.name)};
     for (std::int64_t i = elements_of(array.shape); i > 0; --i) append_random(array, input.name, generator());
   }
@@ -68,7 +66,7 @@ Arrays observe(const Model& model, const Arrays& inputs, const std::vector<Match
   for (const std::string& name : names) {
     if (!known.contains(name)) questions.push_back({name});
   }
-  std::vector<Array> answers = evaluate(model, model.skeleton, inputs, questions);
+  std::vector<Array> answers = evaluate(model.graph, inputs, questions);
   for (std::size_t i = 0; i < answers.size(); ++i) known[questions[i].tensor] = std::move(answers[i]);
   return known;
 }
@@ -76,7 +74,7 @@ Arrays observe(const Model& model, const Arrays& inputs, const std::vector<Match
 /// An array of one element, or none, stays as it is.
 Array gather(const Array& array, const Walk& walk) {
   if (elements_of(array.shape) == 1) return array;
-  return {array.element, {}, importer::gather(array.bytes.data(), bytes_of(array.element), walk)};
+  return {array.element, {}, qtune::gather(array.bytes.data(), bytes_of(array.element), walk)};
 }
 
 Operands operands_of(const Match& match, const Arrays& seen) {
@@ -119,7 +117,7 @@ double allowed_error(const Workload& workload, const std::string& op) {
 Agreement compare(const Node& node, const Match& match, const Arrays& seen) {
   const Bytes ours = reference(match.workload, operands_of(match, seen));
   const Array& output = seen.at(match.output);
-  Agreement agreement{.node = node.name,
+  Agreement agreement{.node = node.label(),
                       .key = key_of(match.workload),
                       .error = HUGE_VAL,
                       .allowed = allowed_error(match.workload, node.op),
@@ -139,10 +137,10 @@ Agreement compare(const Node& node, const Match& match, const Arrays& seen) {
 
 std::vector<Agreement> measure(Model model, const Arrays& inputs, const Arrays& expected) {
   const InputShapes shapes = shapes_of(inputs);
-  const Graph graph = infer_graph(model, shapes);
-  std::vector<Match> matches = match_model(model, shapes).found;
+  const Graph graph = model.graph;
+  std::vector<Match> matches = match_at(graph, shapes).found;
   if (matches.empty()) throw std::invalid_argument("the model has no task; tune extract says why");
-  model.skeleton = with_exact_sums(model.skeleton, matches);
+  model.graph = with_exact_sums(model.graph, matches);
   const Arrays seen = observe(model, inputs, matches, expected);
   std::vector<Agreement> agreements;
   agreements.reserve(matches.size());

@@ -3,14 +3,14 @@
 #include <numeric>
 #include <random>
 
-#include "graph/passes/match.h"
-#include "tests/graph/fixture.h"
 #include "base/format.h"
+#include "formats/onnx/load.h"
+#include "formats/onnx/shapes.h"
+#include "tests/graph/fixture.h"
 
 namespace qtune {
 namespace {
 
-using importer::Extents;
 using testing::ElementsAre;
 using testing::Optional;
 
@@ -23,7 +23,7 @@ class Batched : public ModelTest {
 };
 
 std::string listed(const Extents& values) {
-  std::string text = importer::text_of(values);
+  std::string text = text_of(values);
   std::ranges::replace(text, 'x', ',');
   return text;
 }
@@ -82,7 +82,7 @@ TEST_F(Batched, AttentionReadsItsHeadsInPlace) {
     y = MatMul(queries, keys))"});
   EXPECT_THAT(counted_keys(extract_tasks(path, {})),
               ElementsAre("1 batch_matmul:batch=2,heads=3,m=5,n=7,k=8,w_layout=nk,out=f32"));
-  const importer::Match match = importer::match_model(importer::load_model(path), {}).found.at(0);
+  const Match match = match_at(load_model(path).graph, {}).found.at(0);
   EXPECT_THAT(strides_of(match.a.walk, {2, 3, 5, 8}), Optional(ElementsAre(120, 8, 24, 1)));
   EXPECT_THAT(strides_of(match.w.walk, {2, 3, 7, 8}), Optional(ElementsAre(168, 8, 24, 1)));
   expect_agreement(path);
@@ -135,7 +135,7 @@ TEST(Walks, GiveWhatTheNodesWouldOrNothing) {
   for (int round = 0; round < 300; ++round) {
     std::vector<std::int64_t> expected(72);
     std::iota(expected.begin(), expected.end(), 0);
-    std::optional<importer::Walk> walk = importer::in_order(72);
+    std::optional<Walk> walk = in_order(72);
     for (int step = 0; step < 4; ++step) {
       Extents shape{1, 1, 1};
       for (const int factor : {2, 2, 2, 3, 3}) shape[generator() % 3] *= factor;

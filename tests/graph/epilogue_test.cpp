@@ -1,12 +1,11 @@
 // What folds, and what only looks as if it could.
-#include "graph/passes/match.h"
+#include "formats/onnx/load.h"
+#include "formats/onnx/shapes.h"
 #include "tests/graph/fixture.h"
 
 namespace qtune {
 namespace {
 
-using importer::View;
-using importer::Walk;
 using testing::ElementsAre;
 using testing::FieldsAre;
 
@@ -183,7 +182,7 @@ TEST_F(Folding, ASumWithoutAUsableScaleStaysASum) {
 }
 
 TEST_F(Folding, AMatchNamesItsTensorsAndNodes) {
-  const importer::Model model = importer::load_model(write({.inputs = "float[4, 32] x", .nodes = R"(
+  const Model model = load_model(write({.inputs = "float[4, 32] x", .nodes = R"(
     a, scale, zero = DynamicQuantizeLinear(x)
     sum = MatMulInteger(a, w, zero)
     scales = Mul(w_scale, scale)
@@ -193,10 +192,10 @@ TEST_F(Folding, AMatchNamesItsTensorsAndNodes) {
     clipped = Clip(biased, y_step, a_step)
     q = QuantizeLinear(clipped, y_step, s5)
     y = DequantizeLinear(q, y_step, s5))"}));
-  EXPECT_THAT(importer::match_model(model, {{"x", {4, 32}}}).found,
-              ElementsAre(FieldsAre(testing::_, ElementsAre(1, 3, 4, 5, 6, 7), View{"a", {{128, 1}}}, "scale", "zero",
-                                    false, View{"w", {{192, 1}}}, "w_scale", "", Walk{{6, 1}}, "", "bias", View{}, "",
-                                    "", 0.01F, 0.02F, "y_step", "s5", "q", ElementsAre(4, 6))));
+  EXPECT_THAT(match_at(model.graph, {{"x", {4, 32}}}).found,
+              ElementsAre(FieldsAre(testing::_, ElementsAre(1, 3, 4, 5, 6, 7), View{"a", {{128, 1}}, "a"}, "scale",
+                                    "zero", false, View{"w", {{192, 1}}, "w"}, "w_scale", "", Walk{{6, 1}}, "", "bias",
+                                    View{}, "", "", 0.01F, 0.02F, "y_step", "s5", "q", ElementsAre(4, 6))));
 }
 
 }  // namespace

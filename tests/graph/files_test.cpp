@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "formats/onnx/model.h"
+#include "formats/onnx/load.h"
 #include "tests/graph/fixture.h"
 
 namespace qtune {
@@ -92,7 +92,7 @@ TEST_F(Files, PastTheLimits) {
   EXPECT_EQ(refusal(folder() / "model.onnx"),
             "'model.onnx' is past ONNX's limit of 2 GiB a file; save it with external data");
   onnx::ModelProto proto = good_proto();
-  while (proto.graph().node_size() <= importer::kMaxNodes) proto.mutable_graph()->add_node();
+  while (proto.graph().node_size() <= kMaxNodes) proto.mutable_graph()->add_node();
   EXPECT_EQ(refusal(file_of(proto.SerializeAsString())),
             "'model.onnx' has 1000001 nodes, past the limit of 1000000; split the model");
 }

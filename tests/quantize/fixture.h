@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/onnx/evaluate.h"
+#include "formats/onnx/load.h"
 #include "tests/quantize/models.h"
 
 namespace qtune::test {
@@ -41,19 +42,19 @@ class Quantize : public ModelShell {
   }
 
   /// A model's first output, with none of ONNX Runtime's fusions.
-  Array output_of(const std::string& file, const importer::Arrays& inputs) const {
-    const importer::Model model = importer::load_model(at(file));
-    return importer::evaluate(model, model.skeleton, inputs, {{model.outputs.front()}}).front();
+  Array output_of(const std::string& file, const Arrays& inputs) const {
+    const Model model = load_model(at(file));
+    return evaluate(model.graph, inputs, {{model.outputs.front()}}).front();
   }
 
   /// Relative L2, against float.onnx.
-  double error_of(const Array& actual, const importer::Arrays& inputs) const {
+  double error_of(const Array& actual, const Arrays& inputs) const {
     const Array expected = output_of("float.onnx", inputs);
     if (actual.shape != expected.shape) return HUGE_VAL;
     return std::sqrt(quantize::energy(quantize::minus(actual, expected)) / quantize::energy(expected));
   }
 
-  double error_on(const importer::Arrays& inputs) const { return error_of(output_of("int8.onnx", inputs), inputs); }
+  double error_on(const Arrays& inputs) const { return error_of(output_of("int8.onnx", inputs), inputs); }
 
   /// Attention, then a normalization whose channel 3 is `outlier` times the others, before a feed-forward layer.
   void write_transformer(float outlier, int opset = 17) const {

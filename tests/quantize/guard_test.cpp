@@ -157,7 +157,7 @@ TEST_F(Quantize, WhereValuesDecideALengthBothSidesOfTheDecisionAreJudged) {
     EXPECT_EQ(result["outputs"][1]["name"], "score");
     for (const json& output : result["outputs"])
       EXPECT_THAT(output["error"].get<double>(), testing::AllOf(testing::Gt(1e-3), testing::Lt(0.04)));
-    EXPECT_EQ(importer::load_model(at("int8.onnx")).outputs, Words{"y"});
+    EXPECT_EQ(load_model(at("int8.onnx")).outputs, Words{"y"});
     EXPECT_LT(compare()["error"], 0.04);
   }
 }

@@ -27,7 +27,7 @@ class Inputs : public Quantize {
   }
 
   void edit(const std::string& file, const std::function<void(onnx::GraphProto&)>& change) const {
-    onnx::ModelProto proto = importer::read_model_file(at(file));
+    onnx::ModelProto proto = read_model_file(at(file));
     change(*proto.mutable_graph());
     write_file(at(file), proto.SerializeAsString());
   }
@@ -39,7 +39,7 @@ class Inputs : public Quantize {
           "h = MatMul(x, w)  g = MatMul(h, v)  y = Add(g, table)");
     write_file(at("table.bin"), quantize::array_of({512}, std::vector<float>(512, value)).bytes);
     edit("float.onnx",
-         [](onnx::GraphProto& graph) { importer::point_at(*graph.mutable_initializer(2), {"table.bin", 0, 2048}); });
+         [](onnx::GraphProto& graph) { point_at(*graph.mutable_initializer(2), {"table.bin", 0, 2048}); });
   }
 
   float table_of(const std::string& file) const {
@@ -52,15 +52,15 @@ TEST_F(Inputs, EachLayoutOfSamplesGivesThemAll) {
   for (const char* folder : {"arrays", "capitals"}) fs::create_directory(at(folder));
   for (int i = 0; i < 8; ++i) {
     write_npy(text::format("arrays/row {}.{}", i, i == 3 ? "NPY" : "npy"), normal({1, 4}, i));
-    importer::write_npz(at(text::format("capitals/{}.NPZ", i)), {{"x", normal({1, 4}, i)}});
+    write_npz(at(text::format("capitals/{}.NPZ", i)), {{"x", normal({1, 4}, i)}});
   }
-  importer::write_npz(at("joined.npz"), {{"x", normal({8, 4}, 0)}});
-  importer::write_npz(at("stacked.npz"), {{"x", normal({8, 1, 4}, 0)}});
+  write_npz(at("joined.npz"), {{"x", normal({8, 4}, 0)}});
+  write_npz(at("stacked.npz"), {{"x", normal({8, 1, 4}, 0)}});
   for (const char* data : {"arrays", "capitals", "joined.npz", "stacked.npz"}) EXPECT_EQ(samples_in(data), 8) << data;
 
   write("float.onnx", "(float[n] x) => (float[n, 4] y)", "float[1, 4] w, int64[1] axis = {1}",
         "column = Unsqueeze(x, axis)  y = MatMul(column, w)");
-  importer::write_npz(at("numbers.npz"), {{"x", normal({8}, 0)}});
+  write_npz(at("numbers.npz"), {{"x", normal({8}, 0)}});
   EXPECT_EQ(samples_in("numbers.npz"), 8);
 }
 
@@ -72,25 +72,25 @@ TEST_F(Inputs, AnOutputThatIsNoTensorIsJudgedByTheScoresBeforeIt) {
   const json outputs = quantize()["outputs"];
   ASSERT_EQ(outputs.size(), 1);
   EXPECT_EQ(outputs[0]["name"], "p");
-  EXPECT_EQ(importer::load_model(at("int8.onnx")).outputs, (Words{"label", "chances"}));
+  EXPECT_EQ(load_model(at("int8.onnx")).outputs, (Words{"label", "chances"}));
   EXPECT_EQ(compare()["outputs"].size(), 1);
 }
 
 TEST_F(Inputs, ASparseWeightIsAConstant) {
-  for (const importer::Extents& indices : {Extents{1, 5}, Extents{0, 1, 1, 2}}) {
+  for (const Extents& indices : {Extents{1, 5}, Extents{0, 1, 1, 2}}) {
     write("float.onnx", "(float[1, 2] x) => (float[1, 3] y)", "float unused", "y = MatMul(x, w)");
     edit("float.onnx", [&](onnx::GraphProto& graph) {
       onnx::SparseTensorProto& sparse = *graph.add_sparse_initializer();
       const std::string bytes(reinterpret_cast<const char*>(indices.data()), 8 * indices.size());
       onnx::GraphProto parts;
-      *sparse.mutable_values() = importer::add_initializer(parts, "w", quantize::array_of({2}, std::array{2.0F, 3.0F}));
-      *sparse.mutable_indices() = importer::add_initializer(
-          parts, "", {importer::Element::s64, indices.size() == 2 ? Extents{2} : Extents{2, 2}, bytes});
+      *sparse.mutable_values() = add_initializer(parts, "w", quantize::array_of({2}, std::array{2.0F, 3.0F}));
+      *sparse.mutable_indices() =
+          add_initializer(parts, "", {Element::s64, indices.size() == 2 ? Extents{2} : Extents{2, 2}, bytes});
       for (const int extent : {2, 3}) sparse.add_dims(extent);
     });
     EXPECT_EQ(quantize({})["quantized"], 1);
     const Array y = output_of("int8.onnx", {{"x", quantize::array_of({1, 2}, std::array{1.0F, 1.0F})}});
-    EXPECT_THAT(importer::values_of(y), testing::Pointwise(testing::DoubleNear(1e-3), std::array{0.0, 2.0, 3.0}));
+    EXPECT_THAT(values_of(y), testing::Pointwise(testing::DoubleNear(1e-3), std::array{0.0, 2.0, 3.0}));
   }
 }
 
@@ -119,8 +119,8 @@ TEST_F(Inputs, AFailedWriteLeavesTheOldModelWithItsOwnData) {
   const rlimit room_for_the_data_alone{4096, usual.rlim_max};
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &room_for_the_data_alone);
-  const importer::Model model = importer::load_model(at("float.onnx"));
-  EXPECT_THROW(importer::save_model(model, model.skeleton, at("int8.onnx"), {}), std::runtime_error);
+  const Model model = load_model(at("float.onnx"));
+  EXPECT_THROW(save_model(model, at("int8.onnx"), {}), std::runtime_error);
   setrlimit(RLIMIT_FSIZE, &usual);
   static_cast<void>(std::signal(SIGXFSZ, handler));
   EXPECT_EQ(table_of("int8.onnx"), 1);

@@ -3,16 +3,13 @@
 
 #include <random>
 
-#include "examples/text_model.h"
-#include "quantize/floats.h"
-#include "formats/numpy/npy.h"
-#include "tests/cli/shell.h"
 #include "base/format.h"
+#include "examples/text_model.h"
+#include "formats/numpy/npy.h"
+#include "quantize/floats.h"
+#include "tests/cli/shell.h"
 
 namespace qtune::test {
-
-using importer::Array;
-using importer::Extents;
 
 inline Array normal(const Extents& shape, std::uint32_t seed, float deviation = 1) {
   std::mt19937 random(seed);
@@ -47,7 +44,7 @@ class ModelShell : public Shell {
   /// In the folder `data`.
   void write_samples(int count, const std::function<Array(int)>& x) const {
     std::filesystem::create_directory(at("data"));
-    for (int i = 0; i < count; ++i) importer::write_npz(at(text::format("data/{}.npz", i)), {{"x", x(i)}});
+    for (int i = 0; i < count; ++i) write_npz(at(text::format("data/{}.npz", i)), {{"x", x(i)}});
   }
 
   nlohmann::json compare(const std::string& model = "float.onnx", const std::string& other = "int8.onnx") const {

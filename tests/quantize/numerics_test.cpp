@@ -23,7 +23,7 @@ TEST(Histogram, GivesEachMethodsThresholdInAnyOrder) {
     EXPECT_THAT(histogram.by_entropy(), testing::AllOf(testing::Gt(3), testing::Lt(8)));
     // Rounding to t costs 200,000 (t / 128)^2 / 12, and clipping (40 - t)^2.
     EXPECT_NEAR(histogram.by_squared_error(/*asymmetric=*/false), 20, 2);
-    EXPECT_EQ(histogram.squared_error(Grid{0.1F}), whole.squared_error(Grid{0.1F}));
+    EXPECT_EQ(histogram.squared_error(ValueGrid{0.1F}), whole.squared_error(ValueGrid{0.1F}));
   }
 }
 
@@ -35,7 +35,7 @@ TEST(Histogram, LeavesRoomBeyondFewValuesButNotBeyondManyOrAClamp) {
       for (float& value : floats(array)) value = std::min(value, bound);
       histogram.add(floats(array));
     }
-    const Grid seen = histogram.grid(histogram.largest(), /*asymmetric=*/true);
+    const ValueGrid seen = histogram.grid(histogram.largest(), /*asymmetric=*/true);
     return std::pair(seen, histogram.with_room_for_unseen(seen));
   };
   const auto [seen, roomy] = grid_of(100, HUGE_VALF);
@@ -109,7 +109,7 @@ TEST(Smoothing, LeavesHeavyTailsRoomForValuesThatCalibrationDidNotSee) {
     ChannelStatistics statistics;
     for (int sample = 0; sample < 64; ++sample) statistics.add(heavy_tailed(8, 64 * seed + sample), -1);
     const auto error_with = [&](const std::vector<float>& factors) {
-      Grid grid{0};
+      ValueGrid grid{0};
       for (std::size_t c = 0; c < 512; ++c) grid.scale = std::max(grid.scale, statistics.peaks[c] / factors[c] / 127);
       double sum = 0;
       Channels(unseen.shape, -1).each([&, all = floats(unseen)](std::int64_t at, std::int64_t c) {

@@ -1,6 +1,6 @@
 // tune quantize, judged by tune extract and by ONNX Runtime.
+#include "formats/onnx/load.h"
 #include "quantize/folding.h"
-#include "formats/onnx/model.h"
 #include "tests/quantize/fixture.h"
 
 namespace qtune::test {
@@ -89,7 +89,8 @@ TEST_F(Quantize, AResidualStreamsChannelsAreRescaledTogetherOrNotAtAll) {
              c1 = Conv(s0, reads)  c2 = Conv(c1, writes, b)  a1 = Add(c2, s0)  s1 = Relu(a1)
              c3 = Conv(s1, reads)  c4 = Conv(c3, writes)  a2 = Add(c4, s1) )" +
               last + " p = GlobalAveragePool(s2)  f = Flatten(p)  y = MatMul(f, head)");
-    const quantize::Survey survey = quantize::survey(importer::load_model(at("float.onnx")), excluded, false);
+    const Model model = load_model(at("float.onnx"));
+    const quantize::Survey survey = quantize::survey(model.graph, excluded, false);
     return quantize::stream_of(survey, "s0", 8).has_value();
   };
   EXPECT_FALSE(has_stream("s2 = Tanh(a2)"));
@@ -168,6 +169,14 @@ TEST_F(Quantize, AnOldResNetsBiasResidualAndReluFold) {
   EXPECT_LT(compare()["error"], 0.05);
 }
 
+TEST_F(Quantize, AResidualIsIn8BitsWhereverItFolds) {
+  write("float.onnx", "(float[n, 8, 6, 6] x) => (float[n, 8, 6, 6] y)", "float[8, 8, 1, 1] w, float[8, 1, 1] bias",
+        "c = Conv(x, w)  biased = Add(c, bias)  y = Add(biased, x)");
+  write_samples(8, [](int i) { return normal({2, 8, 6, 6}, i); });
+  quantize();
+  EXPECT_THAT(forms(), UnorderedElementsAre("conv2d f32,epilogue=bias_f32+residual_u8"));
+}
+
 TEST_F(Quantize, SharedDerivedAndZeroWeightsWork) {
   Array w = normal({32, 32}, 0, 0.2F);
   for (std::size_t k = 0; k < 32; ++k) floats(w)[k * 32 + 5] = floats(w)[7 * 32 + k] = 0;
@@ -195,13 +204,13 @@ TEST_F(Quantize, RefusesBadSamplesByFileAndTensor) {
   write_two_layers();
   Array nan = normal({4, 32}, 0);
   floats(nan)[9] = NAN;
-  const Array integers{importer::Element::s32, {1, 32}, std::string(128, '\0')};
+  const Array integers{Element::s32, {1, 32}, std::string(128, '\0')};
   for (const auto& [sample, cause] :
-       std::vector<std::pair<importer::Arrays, std::string>>{{{{"x", integers}}, "'x' is int32"},
-                                                             {{{"x", normal({4, 31}, 0)}}, "'x' is 4x31"},
-                                                             {{{"x", nan}}, "'x' holds NaN"},
-                                                             {{{"x", normal({0, 32}, 0)}}, "'x' has no samples"}}) {
-    importer::write_npz(at("data/5.npz"), sample);
+       std::vector<std::pair<Arrays, std::string>>{{{{"x", integers}}, "'x' is int32"},
+                                                   {{{"x", normal({4, 31}, 0)}}, "'x' is 4x31"},
+                                                   {{{"x", nan}}, "'x' holds NaN"},
+                                                   {{{"x", normal({0, 32}, 0)}}, "'x' has no samples"}}) {
+    write_npz(at("data/5.npz"), sample);
     refuses({"--data", "data"}, "5.npz.*" + cause);
   }
   std::filesystem::create_directories(at("folders/0"));

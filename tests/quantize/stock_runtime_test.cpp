@@ -1,6 +1,6 @@
 // The default files in ONNX Runtime as it comes, with all of its fusions.
 #include "deploy/onnxruntime/session.h"
-#include "formats/onnx/inference.h"
+#include "formats/onnx/load.h"
 #include "graph/passes/product.h"
 #include "tests/quantize/fixture.h"
 
@@ -9,15 +9,15 @@ namespace {
 
 class StockRuntime : public Quantize {
  protected:
-  double stock_error_on(const importer::Arrays& inputs) const {
-    const importer::Model model = importer::load_model(at("int8.onnx"));
-    return error_of(ort::infer(model, model.skeleton, inputs, {.prepare = [](auto*) {}}).outputs.at("y"), inputs);
+  double stock_error_on(const Arrays& inputs) const {
+    const Model model = load_model(at("int8.onnx"));
+    return error_of(ort::run_model(model, inputs, {}).outputs.at("y"), inputs);
   }
 
   Array integer_weights() const {
-    const importer::Model model = importer::load_model(at("int8.onnx"));
-    const std::string name = importer::find_products(importer::infer_graph(model, {})).at(0).w.data;
-    return quantize::as_floats(importer::evaluate(model, model.skeleton, {}, {{name}}).front());
+    const Model model = load_model(at("int8.onnx"));
+    const std::string name = find_products(model.graph).at(0).w.data;
+    return quantize::as_floats(evaluate(model.graph, {}, {{name}}).front());
   }
 };
 
@@ -41,7 +41,7 @@ TEST_F(StockRuntime, NoTwoNeighbouringWeightsCanSaturate) {
           literal("float", "w", weights), "p = " + node + "(x, w)  y = Identity(p)");
     write_samples(8, [&](int i) { return normal(input, i); });
     for (const Words& flags : {Words{"--data", "data"}, Words{"--data", "data", "--per-tensor"}, Words{}}) {
-      SCOPED_TRACE(text::format("{} of {}, with {} flags", node, importer::text_of(shape), flags.size()));
+      SCOPED_TRACE(text::format("{} of {}, with {} flags", node, text_of(shape), flags.size()));
       quantize(flags);
       const bool is_transposed_already = flags.empty() && node.starts_with("Gemm");
       const Array filters = quantize::transposed(integer_weights(), is_transposed_already ? Extents{1, 0} : order);

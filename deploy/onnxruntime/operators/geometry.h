@@ -8,13 +8,13 @@
 
 namespace qtune::ort {
 
-struct Tensor {
+struct InputTensor {
   Element element = Element::unknown;  // if it is left out
   Extents shape;
   const void* data = nullptr;
 };
 
-using Inputs = std::array<Tensor, kSlotNames.size()>;
+using Inputs = std::array<InputTensor, kSlotNames.size()>;
 
 /// The operands are the inputs as a Transpose with these would leave them. An empty one changes nothing.
 struct Permutations {
@@ -25,9 +25,9 @@ struct Permutations {
 struct Geometry {
   Workload workload;  // at this run's sizes
   Extents out_shape;
-  importer::Walk a;  // each gives its tensor in the order of tasks/dimensions.h
-  importer::Walk w;
-  importer::Walk residual;
+  Walk a;  // each gives its tensor in the order of tasks/dimensions.h
+  Walk w;
+  Walk residual;
 };
 
 /// Throws std::invalid_argument if the shapes differ from the workload's in more than its run-time sizes.

@@ -3,16 +3,15 @@
 #include <deque>
 #include <utility>
 
-#include "deploy/onnxruntime/operators/staging.h"
-#include "tasks/dimensions.h"
-#include "graph/passes/match.h"
 #include "base/message.h"
+#include "deploy/onnxruntime/operators/staging.h"
+#include "graph/passes/match.h"
+#include "tasks/dimensions.h"
 #include "tasks/reference.h"
 
 namespace qtune::ort {
 namespace {
 
-using namespace importer;
 using slot::Slot;
 
 /// Gives a node's inputs as a kernel takes them, and keeps what it had to copy.

@@ -71,7 +71,7 @@ Found Programs::find(const Choice& choice) {
 Found Programs::find_built(const Choice& choice) {
   const aot::Build& build = built_->build;
   const aot::Kernel* const kernel = aot::nearest_kernel(build, parse_key(choice.key));
-  if (kernel == nullptr) importer::refuse("'{}' has no kernel for it; run tune build on this model", built_->folder);
+  if (kernel == nullptr) refuse("'{}' has no kernel for it; run tune build on this model", built_->folder);
   const std::string name = name_of(build.device);
   const api::Device device({sizeof(qtune_device_options), name.c_str(), nullptr, "", 0});
   api::Plan plan(device, key_of(kernel->task.workload), to_string(kernel->answer.schedule));

@@ -12,11 +12,11 @@
 #include <mutex>
 #include <thread>
 
+#include "base/message.h"
 #include "deploy/emit/manifest.h"
 #include "deploy/onnxruntime/operators/node.h"
 #include "runtime/files.h"
 #include "tasks/key.h"
-#include "base/message.h"
 
 namespace qtune::ort {
 namespace {
@@ -82,7 +82,7 @@ Value optional_attribute(const auto& read, Value left_out) try {
 
 Attributes attributes_of(Ort::ConstKernelInfo info, const Operator& op) {
   if (const auto format = info.GetAttribute<std::int64_t>("format"); format != kFormat) {
-    importer::refuse("the model is in format {}, and this library reads {}; update qtune", format, kFormat);
+    refuse("the model is in format {}, and this library reads {}; update qtune", format, kFormat);
   }
   const auto list = [&](const char* name) {
     return optional_attribute([&] { return info.GetAttributes<std::int64_t>(name); }, Extents());
@@ -91,7 +91,7 @@ Attributes attributes_of(Ort::ConstKernelInfo info, const Operator& op) {
     return optional_attribute([&] { return info.GetAttribute<float>(name); }, open);
   };
   const Workload workload = parse_key(info.GetAttribute<std::string>("key"));
-  if (workload.out != op.type) importer::refuse("{} cannot give its key's output; rewrite the model", op.name);
+  if (workload.out != op.type) refuse("{} cannot give its key's output; rewrite the model", op.name);
   return {workload, {list("a_perm"), list("w_perm")}, bound("lo", -HUGE_VALF), bound("hi", HUGE_VALF)};
 }
 

@@ -2,8 +2,8 @@
 //
 // Every scale is a power of two and every value a short binary fraction. Float arithmetic is then exact in any order,
 // so the outputs must be equal. QTUNE_TEST_GRAPHS asks for more graphs of each kind.
-#include "tests/deploy/onnxruntime/fixture.h"
 #include "base/parse.h"
+#include "tests/deploy/onnxruntime/fixture.h"
 
 namespace qtune::test {
 namespace {
@@ -182,7 +182,7 @@ class Differential : public Infer, public testing::WithParamInterface<Kind> {
 
   void expect_defined(const Array& actual, const Arrays& given) const {
     const Model model = load_model(at("model.onnx"));
-    const Array expected = evaluate(model, model.skeleton, given, {{"y"}}).front();
+    const Array expected = evaluate(model.graph, given, {{"y"}}).front();
     ASSERT_EQ(actual.shape, expected.shape);
     EXPECT_EQ(difference_of(actual, expected).differing, 0);
   }

@@ -8,21 +8,20 @@
 #include <cstring>
 #include <random>
 
+#include "base/format.h"
 #include "deploy/onnxruntime/operators/register.h"
 #include "deploy/onnxruntime/session.h"
 #include "examples/text_model.h"
-#include "runtime/files.h"
-#include "formats/onnx/inference.h"
 #include "formats/numpy/npy.h"
+#include "formats/onnx/load.h"
 #include "formats/onnx/sample.h"
+#include "runtime/files.h"
 #include "tests/deploy/onnxruntime/models.h"
 #include "tests/support/command.h"
-#include "base/format.h"
 
 namespace qtune::test {
 
 namespace fs = std::filesystem;
-using namespace importer;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
@@ -55,7 +54,7 @@ inline void register_as_oldest(OrtSessionOptions* options) {
 
 inline Arrays run_saved(const fs::path& path, const Arrays& inputs) {
   const Model model = load_model(path);
-  return ort::infer(model, model.skeleton, inputs, {.prepare = register_as_oldest, .threads = 2}).outputs;
+  return ort::run_model(model, inputs, {.registrar = register_as_oldest, .threads = 2}).outputs;
 }
 
 /// Floats may differ by rounding, and by a rare step of a Quantize before them.
@@ -80,7 +79,7 @@ class Infer : public testing::Test {
   /// A dimension that `sizes` lacks is 3.
   Arrays inputs(const Sizes& sizes = {}) const {
     Arrays arrays;
-    for (const Input& input : load_model(at("model.onnx")).inputs) {
+    for (const Declaration& input : load_model(at("model.onnx")).inputs) {
       Extents shape;
       for (const auto& [extent, name] : *input.dimensions) {
         shape.push_back(extent.value_or(sizes.contains(name) ? sizes.at(name) : 3));
@@ -117,7 +116,7 @@ class Infer : public testing::Test {
   void expect_stock_outputs(const Arrays& outputs, const Arrays& given) const {
     const Model model = load_model(at("model.onnx"));
     ASSERT_EQ(outputs.size(), model.outputs.size());
-    for (const auto& [name, array] : outputs) expect_near(array, evaluate(model, model.skeleton, given, {{name}})[0]);
+    for (const auto& [name, array] : outputs) expect_near(array, evaluate(model.graph, given, {{name}})[0]);
   }
 
   /// Also leaves saved.onnx.
@@ -128,7 +127,7 @@ class Infer : public testing::Test {
   }
 
   std::int64_t count_saved(const std::string& op) const {
-    return std::ranges::count(infer_graph(load_model(at("saved.onnx")), {}).nodes, op, &Node::op);
+    return std::ranges::count(load_model(at("saved.onnx")).graph.nodes, op, &Node::op);
   }
 
   /// dense(), as if it had been saved with these attributes.

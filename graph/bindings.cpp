@@ -1,14 +1,14 @@
-#include "formats/onnx/bindings.h"
+#include "graph/bindings.h"
 
 #include <algorithm>
 #include <cmath>
 #include <set>
 #include <utility>
 
-#include "base/message.h"
 #include "base/format.h"
+#include "base/message.h"
 
-namespace qtune::importer {
+namespace qtune {
 namespace {
 
 using Values = std::map<std::string, std::int64_t>;
@@ -16,7 +16,7 @@ using Values = std::map<std::string, std::int64_t>;
 /// What a suggested flag offers for a dimension of which nothing is known.
 constexpr std::int64_t kExampleExtent = 128;
 
-std::string example_flag(const Input& input) {
+std::string example_flag(const Declaration& input) {
   Extents shape;
   for (const Dimension& dimension : *input.dimensions) {
     shape.push_back(dimension.extent.value_or(shape.empty() ? 1 : kExampleExtent));
@@ -24,9 +24,9 @@ std::string example_flag(const Input& input) {
   return text::format("--input {}={}", input.name, text_of(shape));
 }
 
-void check_dims(const std::vector<Input>& inputs, const ShapeOptions& options) {
+void check_dims(const std::vector<Declaration>& inputs, const ShapeOptions& options) {
   std::set<std::string> known;
-  for (const Input& input : inputs) {
+  for (const Declaration& input : inputs) {
     if (!input.dimensions) continue;
     for (const Dimension& dimension : *input.dimensions) known.insert(dimension.name);
   }
@@ -42,12 +42,12 @@ void check_dims(const std::vector<Input>& inputs, const ShapeOptions& options) {
   }
 }
 
-void check_input(const std::vector<Input>& inputs, const std::string& name, const Extents& shape,
+void check_input(const std::vector<Declaration>& inputs, const std::string& name, const Extents& shape,
                  const ShapeOptions& options) {
-  const auto input = std::ranges::find(inputs, name, &Input::name);
+  const auto input = std::ranges::find(inputs, name, &Declaration::name);
   if (input == inputs.end()) {
     std::vector<std::string> known(inputs.size());
-    std::ranges::transform(inputs, known.begin(), &Input::name);
+    std::ranges::transform(inputs, known.begin(), &Declaration::name);
     refuse("--input {} names no input of the model, which has {}; correct or remove it", name, list_of(known));
   }
   const std::string flag = text::format("--input {}={}", name, text_of(shape));
@@ -66,9 +66,9 @@ void check_input(const std::vector<Input>& inputs, const std::string& name, cons
 
 /// The named dimensions that --input settles. Some exporters give unrelated dimensions one name, so two inputs may
 /// disagree; they then settle nothing.
-Values implied_by_inputs(const std::vector<Input>& inputs, const ShapeOptions& options) {
+Values implied_by_inputs(const std::vector<Declaration>& inputs, const ShapeOptions& options) {
   std::map<std::string, std::set<std::int64_t>> seen;
-  for (const Input& input : inputs) {
+  for (const Declaration& input : inputs) {
     const auto given = options.inputs.find(input.name);
     if (given == options.inputs.end() || !input.dimensions) continue;
     for (std::size_t axis = 0; axis < given->second.size(); ++axis) {
@@ -95,7 +95,7 @@ std::vector<Values> combinations_of(const Values& settled, const ShapeOptions& o
   return combinations;
 }
 
-Extents shape_of(const Input& input, const Values& values, std::set<std::string>& notices) {
+Extents shape_of(const Declaration& input, const Values& values, std::set<std::string>& notices) {
   if (!input.dimensions)
     refuse("input '{0}' declares no shape; add --input {0}=1x128, with its real shape", input.name);
   Extents shape;
@@ -128,14 +128,14 @@ std::string declaration_of(const std::vector<Dimension>& dimensions) {
   return "[" + text + "]";
 }
 
-bool allows(const Input& input, const Extents& shape) {
+bool allows(const Declaration& input, const Extents& shape) {
   const auto fits = [](const Dimension& dimension, std::int64_t size) {
     return dimension.extent.value_or(size) == size;
   };
   return !input.dimensions || std::ranges::equal(*input.dimensions, shape, fits);
 }
 
-Bindings bind_inputs(const std::vector<Input>& inputs, const ShapeOptions& options) {
+Bindings bind_inputs(const std::vector<Declaration>& inputs, const ShapeOptions& options) {
   check_dims(inputs, options);
   for (const auto& [name, shape] : options.inputs) check_input(inputs, name, shape, options);
 
@@ -143,7 +143,7 @@ Bindings bind_inputs(const std::vector<Input>& inputs, const ShapeOptions& optio
   std::set<std::string> notices;
   for (const Values& values : combinations_of(implied_by_inputs(inputs, options), options)) {
     InputShapes& shapes = all.emplace_back(options.inputs);
-    for (const Input& input : inputs) {
+    for (const Declaration& input : inputs) {
       if (!shapes.contains(input.name)) shapes[input.name] = shape_of(input, values, notices);
       if (elements_of(shapes[input.name]) <= kMaxTensorElements) continue;
       refuse("input '{}' is {}, past the limit of {} elements; use a smaller shape", input.name,
@@ -153,10 +153,10 @@ Bindings bind_inputs(const std::vector<Input>& inputs, const ShapeOptions& optio
   return {std::move(all), {notices.begin(), notices.end()}};
 }
 
-InputShapes nearest_shapes(const std::vector<Input>& inputs, InputShapes shapes,
+InputShapes nearest_shapes(const std::vector<Declaration>& inputs, InputShapes shapes,
                            const std::map<std::string, Extents>& dims) {
   check_dims(inputs, {.dims = dims});
-  for (const Input& input : inputs) {
+  for (const Declaration& input : inputs) {
     for (std::size_t axis = 0; input.dimensions && axis < input.dimensions->size(); ++axis) {
       const auto sizes = dims.find((*input.dimensions)[axis].name);
       if (sizes == dims.end()) continue;
@@ -171,4 +171,4 @@ InputShapes nearest_shapes(const std::vector<Input>& inputs, InputShapes shapes,
   return shapes;
 }
 
-}  // namespace qtune::importer
+}  // namespace qtune

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "formats/onnx/extract.h"
-#include "formats/onnx/model.h"
+#include "graph/graph.h"
+#include "graph/sizes.h"
 
-namespace qtune::importer {
+namespace qtune {
 
 /// The most combinations of --dim values. Each may cost a run of the model.
 inline constexpr std::size_t kMaxCombinations = 256;
@@ -21,13 +21,13 @@ struct Bindings {
 std::string declaration_of(const std::vector<Dimension>& dimensions);
 
 /// Whether the shape is one that the model declares.
-bool allows(const Input& input, const Extents& shape);
+bool allows(const Declaration& input, const Extents& shape);
 
 /// Throws std::invalid_argument.
-Bindings bind_inputs(const std::vector<Input>& inputs, const ShapeOptions& options);
+Bindings bind_inputs(const std::vector<Declaration>& inputs, const ShapeOptions& options);
 
 /// The shapes with each dimension that `dims` names at the nearest of its sizes. Throws std::invalid_argument.
-InputShapes nearest_shapes(const std::vector<Input>& inputs, InputShapes shapes,
+InputShapes nearest_shapes(const std::vector<Declaration>& inputs, InputShapes shapes,
                            const std::map<std::string, Extents>& dims);
 
-}  // namespace qtune::importer
+}  // namespace qtune
