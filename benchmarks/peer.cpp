@@ -3,17 +3,19 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tasks/reference.h"
+#include "tasks/operators/product.h"
 
 namespace qtune::bench {
 namespace {
 
-void shift(Type& type, Type wanted, ZeroPoint& kind, Bytes& values, Bytes& zeros) {
+void shift(Type& type, Type wanted, ZeroPoint& kind, Operands& operands, const std::string& name) {
   if (type == wanted) return;
   type = wanted;
   if (kind == ZeroPoint::none) kind = ZeroPoint::tensor;
-  for (Bytes* bytes : {&values, &zeros}) {
-    for (std::uint8_t& byte : *bytes) byte ^= 0x80;
+  for (const std::string& each : {name, name + "_zero"}) {
+    Bytes bytes = operands.bytes(each);
+    for (std::uint8_t& byte : bytes) byte ^= 0x80;
+    operands.set(each, bytes);
   }
 }
 
@@ -28,28 +30,27 @@ Bytes transposed(const Bytes& matrices, std::int64_t rows, std::int64_t columns)
 
 }  // namespace
 
-Problem recast(const Problem& problem, Type a, Type w, Type out_8bit, WeightLayout layout) {
-  auto [workload, operands, expected] = problem;
-  shift(workload.a, a, workload.a_zero, operands.a, operands.a_zero);
-  shift(workload.w, w, workload.w_zero, operands.w, operands.w_zero);
-  if (is_8bit(workload.out) && workload.out != out_8bit) {
-    const int distance = lowest_of(out_8bit) - lowest_of(workload.out);
-    workload.out = out_8bit;
-    operands.out_zero += distance;
-    operands.lo += static_cast<float>(distance);
-    operands.hi += static_cast<float>(distance);
+PeerProblem recast(const PeerProblem& problem, Type a, Type w, Type out_8bit, WeightLayout layout) {
+  auto [product, operands, expected] = problem;
+  shift(product.a, a, product.a_zero, operands, "a");
+  shift(product.w, w, product.w_zero, operands, "w");
+  if (is_8bit(product.out) && product.out != out_8bit) {
+    const int distance = lowest_of(out_8bit) - lowest_of(product.out);
+    product.out = out_8bit;
+    operands.set_scalar("out_zero", operands.scalar<int>("out_zero") + distance);
     for (std::uint8_t& byte : expected) byte ^= 0x80;
   }
-  if (workload.w_layout != layout) {
-    const auto [m, n, k] = product_of(workload);
-    operands.w = layout == WeightLayout::nk ? transposed(operands.w, k, n) : transposed(operands.w, n, k);
-    workload.w_layout = layout;
+  if (product.w_layout != layout) {
+    const auto [m, n, k] = gemm_of(product);
+    const Bytes& stored = operands.bytes("w");
+    operands.set("w", layout == WeightLayout::nk ? transposed(stored, k, n) : transposed(stored, n, k));
+    product.w_layout = layout;
   }
-  return {workload, operands, expected};
+  return {product, operands, expected};
 }
 
-double wrong_share(const Problem& problem, const Bytes& actual) {
-  const Type type = problem.workload.out;
+double wrong_share(const PeerProblem& problem, const Bytes& actual) {
+  const Type type = problem.product.out;
   const std::int64_t count = std::ssize(problem.expected) / bytes_of(type);
   const auto expected = [&](std::int64_t index) { return element_of(type, problem.expected.data(), index); };
   double tolerance = is_8bit(type) ? 1 : 0;

@@ -6,9 +6,16 @@
 #include <string>
 
 #include "runtime/backend.h"
-#include "tuner/measure/problem.h"
+#include "tasks/operators/product.h"
 
 namespace qtune::bench {
+
+/// Operands, with the output that the reference gives for them.
+struct PeerProblem {
+  Product product;
+  Operands operands;
+  Bytes expected;
+};
 
 struct Contestant {
   std::function<void()> work;  // launches one inference on each copy of the weights
@@ -20,7 +27,7 @@ struct Peer {
   std::string version;
 
   /// Gives nothing for a workload that the library cannot compute.
-  std::function<std::optional<Contestant>(const Problem& problem, int copies)> enter;
+  std::function<std::optional<Contestant>(const PeerProblem& problem, int copies)> enter;
 };
 
 /// A library, before it is loaded.
@@ -32,10 +39,10 @@ struct PeerSource {
 };
 
 /// The same numbers with other 8-bit types: each operand that changes type moves by 128 with its zero point. Float
-/// and s32 outputs stay as they are. The weights become [N][K] or [K][N] as asked.
-Problem recast(const Problem& problem, Type a, Type w, Type out_8bit, WeightLayout layout);
+/// and s32 outputs stay as they are. The weights become [N][K] or [K][N] as asked. The product has no clamp.
+PeerProblem recast(const PeerProblem& problem, Type a, Type w, Type out_8bit, WeightLayout layout);
 
 /// A peer may round in another order, so an output is wrong only past one 8-bit step, or 1e-4 of the largest float.
-double wrong_share(const Problem& problem, const Bytes& actual);
+double wrong_share(const PeerProblem& problem, const Bytes& actual);
 
 }  // namespace qtune::bench

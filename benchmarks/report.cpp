@@ -4,8 +4,8 @@
 #include <cmath>
 #include <set>
 
-#include "tasks/key.h"
 #include "base/format.h"
+#include "tasks/key.h"
 
 namespace qtune::bench {
 namespace {

@@ -9,10 +9,10 @@
 #include <map>
 #include <set>
 
+#include "base/format.h"
 #include "benchmarks/report.h"
 #include "tasks/key.h"
 #include "tasks/tasks_file.h"
-#include "base/format.h"
 
 namespace qtune::bench {
 namespace {

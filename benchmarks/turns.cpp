@@ -44,13 +44,26 @@ bool is_better(const Result& one, const Result& other) {
   return std::pair(one.wrong_share > 0, one.time_us) < std::pair(other.wrong_share > 0, other.time_us);
 }
 
+/// Weights have a scale for each channel, and an activation in their place has one in all.
+Problem typical_problem(const Workload& workload) {
+  const Product product = product_of(workload);
+  const bool is_per_channel = !product.is<BatchMatmul>();
+  Operands operands = make_operands(workload, 0);
+  const std::span<const float> drawn = operands.elements<float>("w_scale");
+  std::vector<float> scales(drawn.begin(), drawn.end());
+  scales.resize(is_per_channel ? dimensions_of(product).channels : 1, drawn.front());
+  operands.set("w_scale", scales);
+  operands.set_scalar("w_scale_per_channel", is_per_channel ? 1 : 0);
+  Bytes expected = reference(workload, operands);
+  return {workload, std::move(operands), std::move(expected)};
+}
+
 }  // namespace
 
 TaskTimes take_turns(const Toolchain& toolchain, const Turns& turns, const Announce& announce) {
   Backend& backend = *toolchain.backend;
   const Workload& workload = turns.workload;
-  // Weights have a scale for each channel. An activation has one, as the operands of this seed do.
-  const Problem problem = make_problem(workload, op_of(workload) == Op::batch_matmul ? 3 : 0);
+  const Problem problem = typical_problem(workload);
   std::map<std::string, Rig> rigs;
   for (const auto& [column, schedule] : turns.schedules) {
     const Plan plan = built_in_registry().make_plan(workload, backend.device(), schedule);
@@ -58,7 +71,7 @@ TaskTimes take_turns(const Toolchain& toolchain, const Turns& turns, const Annou
     if (const auto fault = rigs.at(column).check(problem)) throw std::runtime_error(*fault);
   }
 
-  const std::int64_t weight_bytes = std::ssize(problem.operands.w);
+  const std::int64_t weight_bytes = std::ssize(problem.operands.bytes("w"));
   const int copies = copies_for(backend, rigs.at(kOurs), weight_bytes);
   std::vector<Runner> runners;
   runners.reserve(rigs.size() + turns.peers.size());
@@ -67,7 +80,8 @@ TaskTimes take_turns(const Toolchain& toolchain, const Turns& turns, const Annou
   }
   for (const auto& [library, peer] : turns.peers) {
     announce(library);
-    const std::optional<Contestant> contestant = peer.enter(problem, copies);
+    const std::optional<Contestant> contestant =
+        peer.enter({product_of(workload), problem.operands, problem.expected}, copies);
     backend.synchronize();  // so that a fault on a GPU is laid to this peer
     if (!contestant) continue;
     // As a rig's, the eviction is the stopwatch's own. Any sooner, and a GPU's untimed replay would warm the weights.

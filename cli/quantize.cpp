@@ -6,6 +6,8 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/progress.h"
+#include "formats/onnx/sample.h"
+#include "formats/onnx/save.h"
 
 namespace qtune::cli {
 namespace {

@@ -7,7 +7,6 @@
 #include "base/format.h"
 #include "dashboard/peers.h"
 #include "dashboard/routes.h"
-#include "tasks/dimensions.h"
 #include "tasks/key.h"
 
 namespace qtune::dashboard {
@@ -132,7 +131,7 @@ ApiJson model_route(const ShownHistory& shown, const ApiRequest& request) {
 
   for (ApiJson& task : tasks) {
     const std::string key = task["key"];
-    const Workload workload = parse_key(key);
+    const Workload workload = parse_key(key, shown.history.registry().operators());
     task.update({{"nodes", strings_in(task["nodes"])},
                  {"bytes", tensor_bytes(workload)},
                  {"command", command_for({"--task", key}, device, shown.path)},
@@ -147,7 +146,7 @@ ApiJson model_route(const ShownHistory& shown, const ApiRequest& request) {
             shown,
             "SELECT peer, p.name AS kernel, key, layout, time_us FROM tasks CROSS JOIN peer_times p "
             "CROSS JOIN devices d WHERE op = ? AND macs = ? AND task_id = tasks.id AND d.id = device_id AND d.name = ?",
-            {std::string(name_of(op_of(workload))), macs(workload), name}));
+            {std::string(operator_name(workload)), macs(workload), name}));
   }
   const std::vector<std::string> source = strings_in(run["arguments"]);
   return {{"model", run["source"]},

@@ -1,10 +1,12 @@
 #include "dashboard/peers.h"
 
+#include "tasks/operators/product.h"
+
 namespace qtune::dashboard {
 namespace {
 
 /// The same convolution on an input that is padded already, and cut to what the outputs read.
-Shape padded(Shape shape) {
+ProductShape padded(ProductShape shape) {
   auto* const conv = std::get_if<Convolution>(&shape);
   if (conv == nullptr || conv->transposed) return shape;
   for (Axis* axis : {&conv->y, &conv->x}) {
@@ -16,10 +18,13 @@ Shape padded(Shape shape) {
 
 }  // namespace
 
-std::optional<std::vector<std::string>> differences(const Workload& ours, const Workload& theirs,
+std::optional<std::vector<std::string>> differences(const Workload& own, const Workload& peer,
                                                     const std::string& their_layout) {
+  if (!is_product(own) || !is_product(peer)) return std::nullopt;
+  const Product ours = product_of(own);
+  const Product theirs = product_of(peer);
   if (padded(ours.shape) != padded(theirs.shape)) return std::nullopt;
-  const auto operands = [](const Workload& each) {
+  const auto operands = [](const Product& each) {
     return std::tuple(each.a, each.w, each.a_zero, each.w_zero, each.constant_weights);
   };
   std::vector<std::string> names;

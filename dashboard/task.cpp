@@ -55,7 +55,7 @@ ApiJson listed(const std::vector<const Measurement*>& rows) {
 }  // namespace
 
 ApiJson task_route(const ShownHistory& shown, const ApiRequest& request) {
-  const Workload workload = parse_key(request.at("key"));
+  const Workload workload = parse_key(request.at("key"), shown.history.registry().operators());
   const Device device = parse_device(request.at("device"));
   const std::vector<Measurement> rows = shown.history.measurements(workload, device);
   const Criteria criteria{shown.history.registry(), workload, device};

@@ -24,7 +24,7 @@ Rejection why_row_is_invalid(const History& history, const Workload& workload, c
 /// Raises `record` from invalid to exact or stale if a lookup agrees, and otherwise gives it a reason.
 void judge(AuditedRecord& record, const History& history, const CompilerFor& compiler_for, std::string_view uid,
            bool in_final) try {
-  const Workload workload = parse_key(record.key);
+  const Workload workload = parse_key(record.key, history.registry().operators());
   const Device device = parse_device(record.device);
   if (const Rejection reason = why_row_is_invalid(history, workload, device, uid, in_final)) {
     record.reason = *reason;

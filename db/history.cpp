@@ -90,7 +90,7 @@ void History::add_device(const Device& device) {
 
 void History::add_task(const Workload& workload) {
   connection_.run("INSERT OR IGNORE INTO tasks (key, op, macs) VALUES (?, ?, ?)",
-                  {key_of(workload), std::string(name_of(op_of(workload))), macs(workload)});
+                  {key_of(workload), std::string(operator_name(workload)), macs(workload)});
 }
 
 std::int64_t History::add_peer_times(const Device& device, const std::vector<PeerTime>& times) {

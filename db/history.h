@@ -97,7 +97,7 @@ class History {
   };
 
   /// Each task of that operator, with each device on which it has had `trials` search trials or more.
-  std::vector<Searched> searched(Op op, int trials) const;
+  std::vector<Searched> searched(std::string_view op, int trials) const;
 
   /// The names of all devices that have had a run.
   std::vector<std::string> devices() const;
@@ -106,7 +106,7 @@ class History {
     std::string key;
     double macs;
   };
-  std::vector<Sized> tasks(Op op, double least_macs, double most_macs) const;
+  std::vector<Sized> tasks(std::string_view op, double least_macs, double most_macs) const;
 
   /// All that `body` reads is of one moment. Writers wait for it.
   void snapshot(const std::function<void()>& body) const {

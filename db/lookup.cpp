@@ -11,12 +11,11 @@ namespace qtune {
 namespace {
 
 /// The layouts in which a convolution has been tuned on the device.
-std::string tuned_layouts(const History& history, Workload workload, const Device& device) {
+std::string tuned_layouts(const History& history, const Workload& workload, const Device& device) {
   std::string layouts;
-  if (workload.layout == Layout::rows) return layouts;
+  if (layout_of(workload) == Layout::rows) return layouts;
   for (const Layout layout : kImageLayouts) {
-    workload.layout = layout;
-    const std::vector<std::string> devices = history.devices_of(workload);
+    const std::vector<std::string> devices = history.devices_of(with_layout(workload, layout));
     if (std::ranges::find(devices, name_of(device)) == devices.end()) continue;
     layouts += text::format("{}{}", layouts.empty() ? "" : " and ", name_of(layout));
   }
@@ -27,7 +26,7 @@ std::string why_untuned(const History& history, const Workload& workload, const 
                         const std::vector<Measurement>& measurements) {
   if (measurements.empty()) {
     if (const std::string layouts = tuned_layouts(history, workload, device); !layouts.empty()) {
-      return text::format("never tuned in the layout {}, only in {}", name_of(workload.layout), layouts);
+      return text::format("never tuned in the layout {}, only in {}", name_of(layout_of(workload)), layouts);
     }
     std::string others;
     for (const std::string& name : history.devices_of(workload)) {

@@ -15,8 +15,6 @@ namespace qtune {
 namespace {
 
 constexpr double kFarthest = 4.5;  // past a factor of 16, a heuristic that knows the shape is the better guess
-constexpr double kOtherShape = 0.25;
-constexpr double kOtherFields = 0.25;  // such as a type, or the epilogue
 constexpr int kMostTried = 32;
 
 double doublings(auto from, auto to) {
@@ -27,9 +25,10 @@ double doublings(auto from, auto to) {
 bool is_virtual(const Device& device) { return device.target == Target::cuda && device.model.starts_with("Virtual "); }
 
 /// Nothing if the name cannot be parsed, as when a later version wrote it.
-template <class Value>
-std::optional<Value> parsed(Value (*parse)(std::string_view), const std::string& name) try {
-  return parse(name);
+template <class Value, class... Others>
+std::optional<Value> parsed(Value (*parse)(std::string_view, const Others&...), const std::string& name,
+                            const Others&... others) try {
+  return parse(name, others...);
 } catch (const std::invalid_argument&) {
   return std::nullopt;
 }
@@ -69,14 +68,14 @@ class Neighbourhood {
  private:
   double least_unread_distance() const {
     const double apart = unread_.empty() ? reach_ : unread_.back().first;
-    return closest_device_ + (apart > 0 ? apart + kOtherShape : 0);
+    return closest_device_ + (apart > 0 ? apart + kDistanceOfDifference : 0);
   }
 
   void widen() {
     const double inner = std::exchange(reach_, std::max(2 * reach_, kFarthest / 128));
     const auto own = static_cast<double>(macs(workload_));
     const double factor = std::exp2(reach_) * 1.001;  // so that rounding leaves no gap between rings
-    for (auto& [key, theirs] : history_.tasks(op_of(workload_), own / factor, own * factor)) {
+    for (auto& [key, theirs] : history_.tasks(operator_name(workload_), own / factor, own * factor)) {
       const double apart = doublings(own, theirs);
       if (apart > inner && apart <= reach_) unread_.emplace_back(apart, std::move(key));
     }
@@ -84,8 +83,8 @@ class Neighbourhood {
   }
 
   void read(const std::string& key) {
-    const std::optional<Workload> other = parsed(parse_key, key);
-    if (!other || other->layout != workload_.layout) return;
+    const std::optional<Workload> other = parsed(parse_key, key, history_.registry().operators());
+    if (!other || layout_of(*other) != layout_of(workload_)) return;
     const double distance = distance_between(workload_, *other);
     if (distance > kFarthest) return;
     for (const Device& where : devices_) {
@@ -105,17 +104,6 @@ class Neighbourhood {
 };
 
 }  // namespace
-
-double distance_between(const Workload& one, const Workload& other) {
-  if (one.shape == other.shape) return one == other ? 0 : kOtherFields;
-  const Dense a = product_of(one);
-  const Dense b = product_of(other);
-  const double products = doublings(macs(one) / (a.m * a.n * a.k), macs(other) / (b.m * b.n * b.k));
-  Workload reshaped = other;
-  reshaped.shape = one.shape;
-  return doublings(a.m, b.m) + doublings(a.n, b.n) + doublings(a.k, b.k) + products + kOtherShape +
-         (one == reshaped ? 0 : kOtherFields);
-}
 
 double distance_between(const Device& one, const Device& other) {
   if (one == other) return 0;

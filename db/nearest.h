@@ -9,10 +9,6 @@
 
 namespace qtune {
 
-/// The doublings between the two workloads' M, N, K and numbers of GEMMs, summed; any other difference adds a fraction.
-/// The distance is never less than the doublings between their multiply-adds, which lets a search skip far tasks.
-double distance_between(const Workload& one, const Workload& other);
-
 /// On the same scale as the distance between workloads, so that the two can be added.
 double distance_between(const Device& one, const Device& other);
 

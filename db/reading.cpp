@@ -126,12 +126,12 @@ std::vector<std::string> History::devices_of(const Workload& workload) const {
   return names;
 }
 
-std::vector<History::Searched> History::searched(Op op, int trials) const {
+std::vector<History::Searched> History::searched(std::string_view op, int trials) const {
   std::vector<Searched> pairs;
   connection_.run(
       "SELECT key, name FROM tasks, devices WHERE op = ? AND ? <= (SELECT count(*) FROM measurements "
       "  WHERE task_id = tasks.id AND device_id = devices.id AND kind = 'search') ORDER BY key, name",
-      {std::string(name_of(op)), trials}, [&](const Row& row) { pairs.push_back({row.text(0), row.text(1)}); });
+      {std::string(op), trials}, [&](const Row& row) { pairs.push_back({row.text(0), row.text(1)}); });
   return pairs;
 }
 
@@ -141,10 +141,10 @@ std::vector<std::string> History::devices() const {
   return names;
 }
 
-std::vector<History::Sized> History::tasks(Op op, double least_macs, double most_macs) const {
+std::vector<History::Sized> History::tasks(std::string_view op, double least_macs, double most_macs) const {
   std::vector<Sized> found;
   connection_.run("SELECT key, macs FROM tasks WHERE op = ? AND macs BETWEEN ? AND ?",
-                  {std::string(name_of(op)), least_macs, most_macs},
+                  {std::string(op), least_macs, most_macs},
                   [&](const Row& row) { found.push_back({row.text(0), row.real(1)}); });
   return found;
 }

@@ -6,8 +6,6 @@
 #include <limits>
 #include <string_view>
 
-#include "tasks/reference.h"
-
 namespace qtune {
 namespace {
 

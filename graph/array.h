@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "tasks/workload.h"
+#include "tasks/type.h"
 
 namespace qtune {
 

@@ -7,6 +7,7 @@
 
 #include "base/format.h"
 #include "base/message.h"
+#include "tasks/workload.h"
 
 namespace qtune {
 namespace {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/walk.h"
+#include "tasks/operators/product.h"
 
 namespace qtune {
 

@@ -2,9 +2,9 @@
 // to the result is the product of that error alone.
 #pragma once
 
-#include "quantize/floats.h"
-#include "graph/graph.h"
 #include "formats/onnx/session.h"
+#include "graph/graph.h"
+#include "quantize/floats.h"
 
 namespace qtune::quantize {
 

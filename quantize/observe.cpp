@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/message.h"
+#include "formats/onnx/inference.h"
 
 namespace qtune::quantize {
 namespace {

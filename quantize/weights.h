@@ -1,9 +1,9 @@
 // A product's weights, by the channels that each joins.
 #pragma once
 
+#include "graph/graph.h"
 #include "quantize/floats.h"
 #include "quantize/options.h"
-#include "graph/graph.h"
 
 namespace qtune::quantize {
 

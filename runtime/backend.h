@@ -31,8 +31,9 @@ class Module {
  public:
   virtual ~Module() = default;
 
-  /// Takes launches of the plan that was loaded. Neither allocates nor waits for a GPU.
-  virtual void launch(std::span<const Launch> launches, const Arguments& arguments) = 0;
+  /// Takes a launch of the plan that was loaded, and the bytes of its kernel's argument. Neither allocates nor waits
+  /// for a GPU.
+  virtual void launch(const Launch& launch, const Grid& grid, const void* arguments) = 0;
 };
 
 /// Does a piece of work again, and gives the device's time for it in microseconds.

@@ -11,9 +11,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/format.h"
 #include "runtime/hash.h"
 #include "runtime/private_folder.h"
-#include "base/format.h"
 
 namespace qtune {
 namespace {

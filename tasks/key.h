@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "tasks/workload.h"
+#include "tasks/operator.h"
 
 namespace qtune {
 
@@ -15,7 +15,7 @@ namespace qtune {
 std::string key_of(const Workload& workload);
 
 /// Reads a key whose fields come in any order. Throws std::invalid_argument.
-Workload parse_key(std::string_view key);
+Workload parse_key(std::string_view key, const Operators& operators = built_in_operators());
 
 /// Throws std::invalid_argument.
 Layout parse_layout(std::string_view name);

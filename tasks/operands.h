@@ -1,32 +1,46 @@
+// The values that a workload computes on, by their operands' names.
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <span>
+#include <string>
 #include <vector>
-
-#include "tasks/workload.h"
 
 namespace qtune {
 
 /// A tensor's elements without gaps, in the host's byte order.
 using Bytes = std::vector<std::uint8_t>;
 
-/// The values that a workload computes on. Those that the workload does not name are ignored.
-struct Operands {
-  Bytes a;  // this, `w` and `residual` lie as dimensions.h says
-  Bytes w;
-  Bytes a_zero;  // one element of a's type
-  Bytes w_zero;  // one element of w's type, or one for each channel
-  float a_scale = 1;
-  std::vector<float> w_scale;  // one, or one for each channel
-  std::vector<std::int32_t> bias_i32;
-  std::vector<float> bias_f32;
-  Bytes residual;
-  float residual_scale = 1;
-  int residual_zero = 0;
-  float out_scale = 1;  // 8-bit outputs only
-  int out_zero = 0;
-  float lo = 0;  // the clamp, in the output's own units: whole numbers within its range for an 8-bit output
-  float hi = 0;
+/// Asking for an operand that has not been set throws std::out_of_range.
+class Operands {
+ public:
+  const Bytes& bytes(const std::string& name) const { return values_.at(name); }
+
+  template <class Element>
+  std::span<const Element> elements(const std::string& name) const {
+    return {reinterpret_cast<const Element*>(bytes(name).data()), bytes(name).size() / sizeof(Element)};
+  }
+
+  template <class Element>
+  Element scalar(const std::string& name) const {
+    return elements<Element>(name).front();
+  }
+
+  void set(const std::string& name, Bytes elements) { values_[name] = std::move(elements); }
+
+  template <class Element>
+  void set(const std::string& name, const std::vector<Element>& elements) {
+    const auto* const first = reinterpret_cast<const std::uint8_t*>(elements.data());
+    set(name, Bytes(first, first + elements.size() * sizeof(Element)));
+  }
+
+  void set_scalar(const std::string& name, auto value) { set(name, std::vector{value}); }
+
+  bool operator==(const Operands&) const = default;
+
+ private:
+  std::map<std::string, Bytes> values_;
 };
 
 /// Which values a check runs on.
@@ -38,8 +52,5 @@ enum class Pattern {
   ties,       // about half of the outputs fall midway between two integers
   nonfinite,  // some channels' scales are infinite, not a number, or tiny
 };
-
-/// The same seed gives the same operands everywhere.
-Operands make_operands(const Workload& workload, std::uint64_t seed, Pattern pattern = Pattern::random);
 
 }  // namespace qtune

@@ -6,8 +6,8 @@
 #include <string>
 #include <utility>
 
-#include "tasks/key.h"
 #include "base/format.h"
+#include "tasks/key.h"
 
 namespace qtune {
 
@@ -55,8 +55,8 @@ std::string_view without_comment(std::string_view line) {
 TaskList with_layout(const TaskList& list, Layout layout) {
   TaskList result;
   for (Task task : list.tasks()) {
-    if (task.workload.layout != Layout::rows) task.workload.layout = layout;
-    task.workload = parse_key(key_of(task.workload));  // validates it, and names it if that fails
+    task.workload = with_layout(task.workload, layout);
+    task.workload = parse_key(key_of(task.workload), {task.workload.op});  // validates it, and names it if that fails
     result.add(std::move(task));
   }
   for (const Skipped& node : list.skipped()) result.skip(node);

@@ -6,11 +6,11 @@
 #include <set>
 #include <stdexcept>
 
+#include "base/format.h"
+#include "base/printable.h"
 #include "tasks/json.h"
 #include "tasks/key.h"
 #include "tasks/sources.h"
-#include "base/format.h"
-#include "base/printable.h"
 
 namespace qtune {
 namespace {
@@ -111,7 +111,7 @@ std::string to_tasks_json(const TaskList& list, const std::vector<TemplateNames>
                    {"skipped", OrderedJson::array()}};
   for (const Task& task : list.tasks()) {
     file["tasks"].push_back({{"key", key_of(task.workload)},
-                             {"op", name_of(op_of(task.workload))},
+                             {"op", operator_name(task.workload)},
                              {"count", task.count},
                              {"macs", macs(task.workload)},
                              {"nodes", task.nodes}});

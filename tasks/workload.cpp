@@ -1,157 +1,138 @@
 #include "tasks/workload.h"
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 
-#include "tasks/dimensions.h"
 #include "base/format.h"
+#include "tasks/operator.h"
+#include "tasks/step.h"
 
 namespace qtune {
 namespace {
 
-void require(bool condition, const char* complaint) {
-  if (!condition) throw std::invalid_argument(complaint);
-}
-
-void require_size(std::string_view tensor, std::initializer_list<std::int64_t> extents) {
-  double elements = 1;
-  std::string shape;
-  for (const std::int64_t extent : extents) {
-    elements *= static_cast<double>(extent);
-    if (extent > 1) shape += text::format("{}{}", shape.empty() ? "" : " x ", extent);
+/// Calls `visit` with each field and its numbers.
+void for_each_field(auto& workload, const auto& visit) {
+  std::size_t position = 0;
+  for (const Field& field : workload.op->fields) {
+    visit(field, std::span(workload.values).subspan(position, field.count));
+    position += field.count;
   }
-  if (elements <= kMaxTensorElements) return;
-  throw std::invalid_argument(
-      text::format("{} has {} elements, past the limit of {}; use a smaller shape", tensor, shape, kMaxTensorElements));
 }
 
-void validate_matmul(const Workload& workload) {
-  const auto [m, n, k] = product_of(workload);
-  require(m >= 1 && n >= 1 && k >= 1, "m, n and k must be 1 or more");
-  require(workload.layout == Layout::rows, "a matmul's layout is rows; the others are for convolutions");
-  require_size("the activation", {m, k});
-  require_size("the weight", {k, n});
-  require_size("the output", {m, n});
-  if (op_of(workload) == Op::dense) return;
-
-  const auto [a, w, out, channels] = dimensions_of(workload);
-  require(out.batch >= 1 && out.heads >= 1, "batch and heads must be 1 or more");
-  require_size("the activation", {a.batch, a.heads, m, k});
-  require_size("the weight", {w.batch, w.heads, k, n});
-  require_size("the output", {out.batch, out.heads, m, n});
-  require(!workload.constant_weights, "batch_matmul's weights are variable");
-  require(!workload.epilogue.residual, "batch_matmul takes no residual");
-}
-
-void validate_axis(const Convolution& conv, const Axis& axis) {
-  constexpr std::int64_t kMaxStep = 1 << 16;
-  require(std::min({axis.size, axis.taps, axis.stride, axis.dilation}) >= 1,
-          "size, kernel, stride and dilation must be 1 or more");
-  require(std::min({axis.pad_before, axis.pad_after, axis.output_pad}) >= 0, "padding must be 0 or more");
-  require(
-      std::max({axis.taps, axis.stride, axis.dilation, axis.pad_before, axis.pad_after, axis.output_pad}) <= kMaxStep,
-      "kernel, stride, dilation and padding must be 65536 or less");
-  require(conv.transposed || axis.output_pad == 0, "only conv2d_transpose has an output_pad");
-  require_size("the activation", {axis.size});
-  require(conv.outputs(axis) >= 1, conv.transposed
-                                       ? "the padding leaves no output; give less"
-                                       : "the kernel is larger than the padded input; give a larger size or pad");
-}
-
-void validate_convolution(const Workload& workload, const Convolution& conv) {
-  require(workload.layout != Layout::rows, "a convolution's layout is nhwc, nchw, nchw4c or nchw32c");
-  require(workload.w_layout == WeightLayout::kn, "a convolution has no w_layout: its weights lie as in ONNX");
-  require(std::min({conv.batch, conv.channels, conv.filters, conv.groups}) >= 1,
-          "batch, channels, filters and groups must be 1 or more");
-  require(conv.channels % conv.groups == 0 && conv.filters % conv.groups == 0,
-          "groups must divide both channels and filters");
-  validate_axis(conv, conv.y);
-  validate_axis(conv, conv.x);
-  require_size("the activation", {conv.channels});
-  require_size("the weight", {conv.filters, conv.channels / conv.groups, conv.y.taps, conv.x.taps});
-
-  // Kernels compute the offset of a tap that falls outside the image, so all that a tap can reach counts.
-  const auto reach = [&](const Axis& axis) {
-    const std::int64_t margins = conv.transposed ? 2 * (axis.taps - 1) * axis.dilation + axis.output_pad : 0;
-    return axis.size + axis.pad_before + axis.pad_after + margins;
-  };
-  const Image in = input_image(workload);
-  const Image out = output_image(workload);
-  require_size("the activation", {conv.batch, in.stored_channels(), in.height, in.width});
-  require_size("a padded image", {in.stored_channels(), reach(conv.y), reach(conv.x)});
-  require_size("the output", {conv.batch, out.stored_channels(), out.height, out.width});
+/// Order is meaning: a clamp before the bias is another computation, so it is refused and not sorted.
+void validate_order(const Epilogue& epilogue) {
+  for (std::size_t i = 0; i < epilogue.steps.size(); ++i) {
+    const Step& later = *epilogue.steps[i];
+    for (const Step* earlier : std::span(epilogue.steps).first(i)) {
+      const bool repeats = earlier->stage == later.stage && earlier->kernel_class == later.kernel_class;
+      if (!repeats && earlier->stage <= later.stage) continue;
+      throw std::invalid_argument(text::format("the epilogue has {} after {}; {}", later.name, earlier->name,
+                                               repeats ? "give one of them" : "give them in the other order"));
+    }
+  }
 }
 
 }  // namespace
 
-std::int64_t Convolution::outputs(const Axis& axis) const {
-  const std::int64_t window = (axis.taps - 1) * axis.dilation + 1;
-  const std::int64_t padding = axis.pad_before + axis.pad_after;
-  if (transposed) return (axis.size - 1) * axis.stride + window + axis.output_pad - padding;
-  return (axis.size + padding - window + axis.stride) / axis.stride;
+bool Epilogue::has(const Step& step) const { return std::ranges::find(steps, &step) != steps.end(); }
+
+void Epilogue::add(const Step& step) {
+  if (!has(step)) steps.insert(std::ranges::upper_bound(steps, step.stage, {}, &Step::stage), &step);
 }
 
-Workload workload_of(const Shape& shape) {
-  return {.shape = shape,
-          .layout = std::holds_alternative<Convolution>(shape) ? Layout::nhwc : Layout::rows,
-          .constant_weights = !std::holds_alternative<BatchMatmul>(shape)};
-}
+bool is_linear(const Epilogue& epilogue) { return std::ranges::all_of(epilogue.steps, &Step::is_linear); }
 
 void validate(const Workload& workload) {
-  const auto* const conv = std::get_if<Convolution>(&workload.shape);
-  conv != nullptr ? validate_convolution(workload, *conv) : validate_matmul(workload);
-
-  const Epilogue& epilogue = workload.epilogue;
-  require(is_8bit(workload.a) && is_8bit(workload.w), "a and w must be s8 or u8");
-  require(workload.a_zero != ZeroPoint::channel, "a_zero must be none or tensor");
-  require(!epilogue.residual || is_8bit(*epilogue.residual) || epilogue.residual == Type::f32,
-          "a residual must be s8, u8 or f32");
-  require(workload.out != Type::s32 || !(epilogue.bias_f32 || epilogue.residual || epilogue.clamp),
-          "an s32 output takes no step but bias_i32; set out to f32, f16, s8 or u8");
+  validate_order(workload.epilogue);
+  workload.op->validate(workload);
 }
 
-Op op_of(const Workload& workload) {
-  if (const auto* const conv = std::get_if<Convolution>(&workload.shape)) {
-    return conv->transposed ? Op::conv2d_transpose : Op::conv2d;
-  }
-  return std::holds_alternative<Dense>(workload.shape) ? Op::dense : Op::batch_matmul;
+std::string_view operator_name(const Workload& workload) { return workload.op->name; }
+
+std::vector<Operand> operands_of(const Workload& workload) {
+  std::vector<Operand> operands = workload.op->operands(workload);
+  std::erase_if(operands, [](const Operand& operand) { return !operand.is_present; });
+  return operands;
 }
 
-Dense product_of(const Workload& workload) {
-  if (const auto* const dense = std::get_if<Dense>(&workload.shape)) return *dense;
-  if (const auto* const batched = std::get_if<BatchMatmul>(&workload.shape))
-    return {batched->m, batched->n, batched->k};
-  const auto& conv = std::get<Convolution>(workload.shape);
-  const std::int64_t pixels = conv.transposed ? conv.y.size * conv.x.size : conv.outputs(conv.y) * conv.outputs(conv.x);
-  return {conv.batch * pixels, conv.filters / conv.groups, conv.channels / conv.groups * conv.y.taps * conv.x.taps};
+Operand output_of(const Workload& workload) {
+  const std::vector<Operand> operands = operands_of(workload);
+  return *std::ranges::find(operands, Role::output, &Operand::role);
+}
+
+bool has_constant_weights(const Workload& workload) {
+  return std::ranges::count(operands_of(workload), Role::weights, &Operand::role) != 0;
+}
+
+Operands make_operands(const Workload& workload, std::uint64_t seed, Pattern pattern) {
+  Random random(seed);
+  return workload.op->draw(workload, random, pattern);
 }
 
 std::int64_t macs(const Workload& workload) {
-  const auto [m, n, k] = product_of(workload);
-  std::int64_t products = 1;
-  if (const auto* const batched = std::get_if<BatchMatmul>(&workload.shape)) products = batched->batch * batched->heads;
-  if (const auto* const conv = std::get_if<Convolution>(&workload.shape)) products = conv->groups;
-  return products * m * n * k;
+  std::int64_t count = 1;
+  for (const std::int64_t extent : workload.op->loops(workload)) count *= extent;
+  return count;
 }
 
-std::string_view name_of(Op op) {
-  constexpr std::array<std::string_view, 4> kNames{"dense", "batch_matmul", "conv2d", "conv2d_transpose"};
-  return kNames.at(static_cast<std::size_t>(op));
+std::int64_t tensor_bytes(const Workload& workload) {
+  const Sizes sizes = sizes_of(workload);
+  std::int64_t bytes = 0;
+  for (const Operand& operand : operands_of(workload)) {
+    if (!operand.title.empty()) bytes += runs_at(operand.shape, sizes).elements() * bytes_of(operand.type);
+  }
+  return bytes;
 }
 
-std::string_view name_of(Layout layout) {
-  constexpr std::array<std::string_view, 5> kNames{"rows", "nhwc", "nchw", "nchw4c", "nchw32c"};
-  return kNames.at(static_cast<std::size_t>(layout));
+Layout layout_of(const Workload& workload) {
+  Layout layout = Layout::rows;
+  for_each_field(workload, [&](const Field& field, auto numbers) {
+    if (field.kind == Field::Kind::layout) layout = static_cast<Layout>(numbers.front());
+  });
+  return layout;
 }
 
-std::string_view name_of(Type type) {
-  constexpr std::array<std::string_view, 5> kNames{"s8", "u8", "s32", "f16", "f32"};
-  return kNames.at(static_cast<std::size_t>(type));
+Workload with_layout(Workload workload, Layout layout) {
+  if (layout_of(workload) == Layout::rows) return workload;
+  for_each_field(workload, [&](const Field& field, auto numbers) {
+    if (field.kind == Field::Kind::layout) numbers.front() = static_cast<std::int64_t>(layout);
+  });
+  return workload;
 }
 
-int bytes_of(Type type) {
-  if (is_8bit(type)) return 1;
-  return type == Type::f16 ? 2 : 4;
+Sizes sizes_of(const Workload& workload) {
+  Sizes sizes;
+  for_each_field(workload, [&](const Field& field, auto numbers) {
+    if (field.kind == Field::Kind::size) sizes.emplace(field.name, numbers.front());
+  });
+  return sizes;
+}
+
+Workload resized(Workload workload, const Sizes& sizes) {
+  for_each_field(workload, [&](const Field& field, auto numbers) {
+    const auto size = sizes.find(field.name);
+    if (field.kind == Field::Kind::size && size != sizes.end()) numbers.front() = size->second;
+  });
+  return workload;
+}
+
+double distance_between(const Workload& one, const Workload& other) {
+  bool same_shape = true;
+  bool same_rest = one.epilogue == other.epilogue;
+  for_each_field(one, [&](const Field& field, auto numbers) {
+    const auto theirs = other.values.begin() + (numbers.data() - one.values.data());
+    bool& same = field.kind == Field::Kind::size || field.kind == Field::Kind::shape ? same_shape : same_rest;
+    same = same && std::equal(numbers.begin(), numbers.end(), theirs);
+  });
+  double distance = same_rest ? 0 : kDistanceOfDifference;
+  if (same_shape) return distance;
+  const std::vector<std::int64_t> from = one.op->loops(one);
+  const std::vector<std::int64_t> to = other.op->loops(other);
+  for (std::size_t i = 0; i < from.size(); ++i) {
+    distance += std::abs(std::log2(static_cast<double>(to[i]) / static_cast<double>(from[i])));
+  }
+  return distance + kDistanceOfDifference;
 }
 
 }  // namespace qtune

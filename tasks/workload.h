@@ -1,4 +1,5 @@
-// What to compute. docs/workloads.md defines the arithmetic and the key.
+// What to compute: an operator, a value for each of its fields, and the steps of an epilogue. Nothing here knows any
+// one operator; operator.h says what an operator declares. docs/reference/workloads.md is the manual.
 //
 // Here and in every other folder, std::invalid_argument means bad input (exit status 2) and any other exception a
 // failure (exit status 1). Either message is one line that names the thing, the cause and the remedy.
@@ -6,115 +7,46 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
 #include <string_view>
-#include <variant>
+#include <vector>
+
+#include "base/expr.h"
+#include "tasks/type.h"
 
 namespace qtune {
 
-enum class Type { s8, u8, s32, f16, f32 };
+struct Operator;
+struct Step;
 
-enum class Op { dense, batch_matmul, conv2d, conv2d_transpose };
-
-/// How activations, residuals and outputs lie in memory. A matmul's are `rows`. The others are a convolution's, and
+/// How activations, residuals and outputs lie in memory. A matmul's are `rows`. The others are those of images, and
 /// all are [batch][channels / B][height][width][B]: B is every channel, 1, 4 or 32.
 enum class Layout { rows, nhwc, nchw, nchw4c, nchw32c };
 
+inline constexpr std::array<std::string_view, 5> kLayoutNames{"rows", "nhwc", "nchw", "nchw4c", "nchw32c"};
 inline constexpr std::array kImageLayouts{Layout::nhwc, Layout::nchw, Layout::nchw4c, Layout::nchw32c};
 
-/// How a matmul's weights lie: `kn` is [K][N], as MatMul has them, and `nk` is [N][K], as a Linear layer does.
-enum class WeightLayout { kn, nk };
+constexpr std::string_view name_of(Layout layout) { return kLayoutNames.at(static_cast<std::size_t>(layout)); }
 
-/// How many zero points an operand has. `none` promises that they are all 0.
-enum class ZeroPoint { none, tensor, channel };
-
-/// out[m][n] = a[m][k] x w[k][n]
-struct Dense {
-  std::int64_t m = 1;
-  std::int64_t n = 1;
-  std::int64_t k = 1;
-
-  bool operator==(const Dense&) const = default;
-};
-
-/// The leading axes along which an operand has one matrix for all.
-enum class Broadcast { none, batch, heads, both };
-
-/// out[batch][heads][m][n] = a[batch][heads][m][k] x w[batch][heads][k][n], where `w` is an activation too.
-struct BatchMatmul {
-  std::int64_t batch = 1;
-  std::int64_t heads = 1;
-  std::int64_t m = 1;
-  std::int64_t n = 1;
-  std::int64_t k = 1;
-  bool a_transposed = false;  // it lies as [k][m]
-  Broadcast a_broadcast = Broadcast::none;
-  Broadcast w_broadcast = Broadcast::none;
-
-  bool operator==(const BatchMatmul&) const = default;
-};
-
-/// A convolution's height or width, in ONNX's terms. Position p and tap t meet position
-/// p * stride + t * dilation - pad_before. p is an output and that an input, or if it is transposed, the reverse.
-struct Axis {
-  std::int64_t size = 1;  // of the input
-  std::int64_t taps = 1;
-  std::int64_t stride = 1;
-  std::int64_t dilation = 1;
-  std::int64_t pad_before = 0;
-  std::int64_t pad_after = 0;
-  std::int64_t output_pad = 0;  // transposed only
-
-  bool operator==(const Axis&) const = default;
-};
-
-/// The weights lie as in ONNX: [filters][channels / groups][y][x], or if it is transposed,
-/// [channels][filters / groups][y][x]. A 1-D convolution leaves `y` as it is.
-struct Convolution {
-  bool transposed = false;
-  std::int64_t batch = 1;
-  std::int64_t channels = 1;
-  std::int64_t filters = 1;
-  std::int64_t groups = 1;
-  Axis y;
-  Axis x;
-
-  /// The output's size along `y` or `x`.
-  std::int64_t outputs(const Axis& axis) const;
-
-  bool operator==(const Convolution&) const = default;
-};
-
-using Shape = std::variant<Dense, BatchMatmul, Convolution>;
-
-/// The optional steps after the sum, in the order in which they apply. Any output but s32 is scaled as well.
+/// What is done to an operator's results before they are stored.
 struct Epilogue {
-  bool bias_i32 = false;
-  bool bias_f32 = false;
-  std::optional<Type> residual;  // s8, u8 or f32
-  bool clamp = false;
+  std::vector<const Step*> steps;  // in the order in which they apply
+
+  bool has(const Step& step) const;
+
+  /// Puts the step after all others of its stage, unless it is there already.
+  void add(const Step& step);
 
   bool operator==(const Epilogue&) const = default;
 };
 
 /// Everything that decides which code is needed. Values of scales, zero points and clamps are run-time arguments.
 struct Workload {
-  Shape shape;
-  Layout layout = Layout::rows;
-  Type a = Type::s8;
-  Type w = Type::s8;
-  Type out = Type::s32;
-  ZeroPoint a_zero = ZeroPoint::none;
-  ZeroPoint w_zero = ZeroPoint::none;
-  WeightLayout w_layout = WeightLayout::kn;
-  bool constant_weights = true;  // if not, packing them is part of every inference
+  const Operator* op = nullptr;
+  std::vector<std::int64_t> values;  // of the operator's fields, in their order. A word is its position in the list.
   Epilogue epilogue;
 
   bool operator==(const Workload&) const = default;
 };
-
-/// Each other field at its operator's default: a convolution is NHWC, and batch_matmul's `w` is not constant.
-Workload workload_of(const Shape& shape);
 
 /// The most elements in any one tensor of a workload.
 inline constexpr std::int64_t kMaxTensorElements = (std::int64_t{1} << 31) - 1;
@@ -122,25 +54,31 @@ inline constexpr std::int64_t kMaxTensorElements = (std::int64_t{1} << 31) - 1;
 /// Throws std::invalid_argument for a workload that the arithmetic does not define, or that is past the limit.
 void validate(const Workload& workload);
 
-Op op_of(const Workload& workload);
-
-/// The workload seen as matrix products: this is one of its batch, or one of its groups.
-Dense product_of(const Workload& workload);
+std::string_view operator_name(const Workload& workload);
 
 /// Multiply-adds of one evaluation.
 std::int64_t macs(const Workload& workload);
 
-std::string_view name_of(Op op);
-std::string_view name_of(Layout layout);
-std::string_view name_of(Type type);
-int bytes_of(Type type);
+/// The size of a workload's tensors together, vectors of scales and biases aside.
+std::int64_t tensor_bytes(const Workload& workload);
 
-constexpr bool is_8bit(Type type) { return type == Type::s8 || type == Type::u8; }
+/// `rows` if the operator has no layout.
+Layout layout_of(const Workload& workload);
 
-/// The range of an 8-bit type.
-constexpr int lowest_of(Type type) { return type == Type::s8 ? -128 : 0; }
-constexpr int highest_of(Type type) { return type == Type::s8 ? 127 : 255; }
+/// The same workload with its images in that layout. One that has no images stays as it is.
+Workload with_layout(Workload workload, Layout layout);
 
-constexpr int integer_of(Type type, std::uint8_t byte) { return type == Type::s8 && byte >= 128 ? byte - 256 : byte; }
+/// The run-time sizes: those that a kernel is tuned for, and is given again in each run.
+Sizes sizes_of(const Workload& workload);
+
+/// The same workload at other run-time sizes. Names that are none of its own are passed over.
+Workload resized(Workload workload, const Sizes& sizes);
+
+/// How many doublings of the loops' extents lie between two workloads of one operator, and a little more for any other
+/// difference. It is 0 only if they are equal, and never less than the doublings between their multiply-adds.
+double distance_between(const Workload& one, const Workload& other);
+
+/// What distance_between() adds for shapes that differ, and again for other fields or epilogues that do.
+inline constexpr double kDistanceOfDifference = 0.25;
 
 }  // namespace qtune

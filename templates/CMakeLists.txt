@@ -1,10 +1,10 @@
 add_library(qtune_templates STATIC
-  convolution.cpp program.cpp registry.cpp template.cpp
+  arguments.cpp convolution.cpp program.cpp registry.cpp template.cpp
   cpu/conv.cpp cpu/depthwise.cpp cpu/matmul.cpp cpu/gemm/amx.cpp cpu/gemm/core.cpp cpu/gemm/vectors.cpp
   cuda/conv.cpp cuda/depthwise.cpp cuda/matmul.cpp cuda/thin.cpp cuda/gemm/core.cpp)
 target_link_libraries(qtune_templates PUBLIC qtune_runtime qtune_search qtune_tasks)
 
 # Kernel sources are compiled at run time, from copies inside the library.
-file(GLOB_RECURSE kernels CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.cuh *.inc)
-list(APPEND kernels runtime/arguments.h templates/prelude.h)
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.cuh *.inc ${PROJECT_SOURCE_DIR}/tasks/steps/*.inc)
+list(APPEND kernels templates/prelude.h)
 qtune_embed(qtune_templates templates/program.h embedded_sources ${PROJECT_SOURCE_DIR} ${kernels})

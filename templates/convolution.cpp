@@ -16,8 +16,8 @@ Sweep::Sweep(const Convolution& conv, const Axis& axis)
   tap_reach = -axis.dilation / common;
 }
 
-ConvProducts::ConvProducts(const Workload& workload, std::int64_t width)
-    : conv(std::get<Convolution>(workload.shape)), input(input_image(workload)), y(conv, conv.y), x(conv, conv.x) {
+ConvProducts::ConvProducts(const Product& product, std::int64_t width)
+    : conv(std::get<Convolution>(product.shape)), input(input_image(product)), y(conv, conv.y), x(conv, conv.x) {
   while (slabs() % 2 == 0 && std::max(slab_channels(), slab_filters()) < width) slab_groups *= 2;
 }
 
@@ -45,11 +45,10 @@ void ConvProducts::add_to(Constants& constants) const {
   constants.add("kSlabChannels", slab_channels());
 }
 
-bool is_depthwise(const Workload& workload) {
-  if (op_of(workload) != Op::conv2d) return false;
-  const auto& conv = std::get<Convolution>(workload.shape);
-  return conv.groups > 1 && conv.channels == conv.groups && conv.filters == conv.groups &&
-         conv.y.taps * conv.x.taps <= 256 && conv.x.taps <= 128;
+bool is_depthwise(const Product& product) {
+  const auto* const conv = std::get_if<Convolution>(&product.shape);
+  return conv != nullptr && !conv->transposed && conv->groups > 1 && conv->channels == conv->groups &&
+         conv->filters == conv->groups && conv->y.taps * conv->x.taps <= 256 && conv->x.taps <= 128;
 }
 
 }  // namespace qtune

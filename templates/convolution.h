@@ -3,7 +3,6 @@
 
 #include <cstdint>
 
-#include "tasks/dimensions.h"
 #include "templates/program.h"
 #include "templates/tiles.h"
 
@@ -22,7 +21,7 @@ struct Sweep {
 
 struct ConvProducts {
   /// Groups are merged until a slab has `width` channels or filters, as far as their number allows.
-  ConvProducts(const Workload& workload, std::int64_t width);
+  ConvProducts(const Product& product, std::int64_t width);
 
   std::int64_t slabs() const { return conv.groups / slab_groups; }
   std::int64_t slab_channels() const { return conv.channels / slabs(); }
@@ -33,7 +32,7 @@ struct ConvProducts {
 
   /// For a kernel whose rows are `depth` long.
   Products products(std::int64_t depth) const {
-    return {{conv.batch * positions(), slab_filters(), depth}, count(), {count()}, {&Arguments::batch, 1, positions()}};
+    return {{conv.batch * positions(), slab_filters(), depth}, count(), count(), Expr::named("batch") * positions()};
   }
 
   void add_to(Constants& constants) const;
@@ -46,6 +45,6 @@ struct ConvProducts {
 };
 
 /// What the depthwise templates take: a filter for each channel, of up to 256 taps and 128 in a row.
-bool is_depthwise(const Workload& workload);
+bool is_depthwise(const Product& product);
 
 }  // namespace qtune

@@ -80,8 +80,7 @@ struct SlabPhase {
     const s32 out_x = x.output(position.x);
     const bool exists = !kTransposed || (out_y < Y::kOutputs && out_x < X::kOutputs);
     const s32 pixel = exists ? OutImage::pixel_offset(out_y * X::kOutputs + out_x) : 0;
-    return {position.image * args.out_stride.batch + pixel, position.image * args.residual_stride.batch + pixel,
-            exists};
+    return {position.image * args.out_stride.batch + pixel, position.image, pixel, exists};
   }
 
   /// What a column applies to one of the slab's channels at one of the phase's taps; null if they are of two groups.
@@ -93,7 +92,7 @@ struct SlabPhase {
                                  : (slab * kN + column) * kGroupChannels + channel % kGroupChannels;
     const u32 tap_y = x.divide(tap);
     const u32 line = pair * Y::kTaps + y.weight_tap(tap_y);
-    return static_cast<const WType*>(args.w) + line * X::kTaps + x.weight_tap(tap - tap_y * x.taps);
+    return args.w + line * X::kTaps + x.weight_tap(tap - tap_y * x.taps);
   }
 };
 

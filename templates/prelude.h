@@ -2,7 +2,15 @@
 // more to parse than a kernel does to compile.
 #pragma once
 
-#include "runtime/arguments.h"
+#ifdef __CUDACC__
+#define QTUNE_INLINE __device__ inline
+#define QTUNE_ALWAYS_INLINE __device__ inline
+#define QTUNE_UNROLL _Pragma("unroll")
+#else
+#define QTUNE_INLINE inline
+#define QTUNE_ALWAYS_INLINE __attribute__((always_inline)) inline
+#define QTUNE_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 namespace qtune {
 
@@ -16,6 +24,14 @@ using s64 = long long;
 using u64 = unsigned long long;
 using f32 = float;
 enum class f16 : u16 {};
+
+/// In elements. A dense workload reads only `row`, and a convolution only `batch`. A row is a run of neighbours in
+/// memory, so that of a transposed operand is a column of its matrix.
+struct Strides {
+  s64 batch;
+  s64 head;
+  s64 row;
+};
 
 enum class ZeroPoint { none, tensor, channel };
 

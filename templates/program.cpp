@@ -5,14 +5,15 @@
 #include <stdexcept>
 #include <utility>
 
-#include "runtime/hash.h"
-#include "tasks/dimensions.h"
 #include "base/format.h"
+#include "runtime/hash.h"
+#include "templates/arguments.h"
 
 namespace qtune {
 namespace {
 
 constexpr std::string_view kPrelude = "templates/prelude.h";
+constexpr std::string_view kEpilogue = "templates/epilogue.inc";
 
 std::string constant_name(std::string_view knob) {
   std::string name = "k";
@@ -41,34 +42,53 @@ void add_with_includes(std::string_view path, std::vector<SourceFile>& files) {
   }
 }
 
-std::vector<SourceFile> headers_of(std::string_view kernel) {
+/// A program includes these in turn, after the prelude and its constants.
+std::vector<std::string_view> step_includes(std::span<const Step* const> steps) {
+  std::vector<std::string_view> paths{kEpilogue};
+  for (const Step* step : steps) {
+    if (!step->kernel_path.empty()) paths.push_back(step->kernel_path);
+  }
+  return paths;
+}
+
+std::vector<SourceFile> headers_of(std::span<const Step* const> steps, std::string_view kernel) {
   std::vector<SourceFile> files;
   add_with_includes(kPrelude, files);
+  for (const std::string_view path : step_includes(steps)) add_with_includes(path, files);
   add_with_includes(kernel, files);
   return files;
 }
 
+/// As in "Chain<Residual, Gelu>".
+std::string chain_of(const Epilogue& epilogue, Stage stage) {
+  std::string classes;
+  for (const Step* step : epilogue.steps) {
+    if (step->stage == stage) classes.append(classes.empty() ? "" : ", ").append(step->kernel_class);
+  }
+  return text::format("Chain<{}>", classes);
+}
+
 }  // namespace
 
-Constants::Constants(const Workload& workload, const Dense& product, const Config& config) {
-  const Image out = output_image(workload);
-  const Epilogue& epilogue = workload.epilogue;
-  text_ = text::format("using AType = {};\nusing WType = {};\nusing OutType = {};\nusing ResidualType = {};\n",
-                       name_of(workload.a), name_of(workload.w), name_of(workload.out),
-                       name_of(epilogue.residual.value_or(Type::f32)));
-  text_ += text::format("constexpr auto kWZero = ZeroPoint::{};\n", name_of(workload.w_zero));
-  add("kAZero", workload.a_zero != ZeroPoint::none);
-  add("kN", product.n);
-  add("kK", product.k);
-  add("kRunTimeSizes", op_of(workload) == Op::batch_matmul);
-  add("kWeightsKN", workload.w_layout == WeightLayout::kn);
+Constants::Constants(const Product& product, const Dense& gemm, const Config& config)
+    : workload_(workload_of(product)) {
+  const Image out = output_image(product);
+  text_ = text::format("using AType = {};\nusing WType = {};\nusing OutType = {};\n", name_of(product.a),
+                       name_of(product.w), name_of(product.out));
+  text_ += text::format("constexpr auto kWZero = ZeroPoint::{};\n", name_of(product.w_zero));
+  add("kAZero", product.a_zero != ZeroPoint::none);
+  add("kN", gemm.n);
+  add("kK", gemm.k);
+  add("kRunTimeSizes", product.is<BatchMatmul>());
+  add("kImages", product.is<Convolution>());
+  add("kWeightsKN", product.w_layout == WeightLayout::kn);
   add("kOutChannels", out.channels);
   add("kOutPixels", out.pixels());
   add("kOutBlock", out.block);
-  add("kBiasI32", epilogue.bias_i32);
-  add("kBiasF32", epilogue.bias_f32);
-  add("kResidual", epilogue.residual.has_value());
-  add("kClamp", epilogue.clamp);
+  add("kLinear", is_linear(product.epilogue));
+  for (const Step* step : workload_.op->steps) {
+    if (step->kernel_class.empty()) add(constant_name(step->name), product.epilogue.has(*step));
+  }
   for (const auto& [knob, value] : config) add(constant_name(knob), value);
 }
 
@@ -91,13 +111,18 @@ void Constants::add_struct(std::string_view name,
 }
 
 Program make_program(const Constants& constants, std::string_view kernel) {
-  return {text::format("#include \"{}\"\n\nnamespace qtune {{\n{}}}\n\n#include \"{}\"\n", kPrelude, constants.text(),
-                       kernel),
-          headers_of(kernel)};
+  const Epilogue& epilogue = constants.workload().epilogue;
+  std::string source = text::format("#include \"{}\"\n\nnamespace qtune {{\n{}\n{}}}\n\n", kPrelude,
+                                    ArgumentLayout(constants.workload()).declaration, constants.text());
+  for (const std::string_view path : step_includes(epilogue.steps)) source += text::format("#include \"{}\"\n", path);
+  source +=
+      text::format("\nnamespace qtune {{\nusing FactorSteps = {};\nusing ValueSteps = {};\n}}\n\n#include \"{}\"\n",
+                   chain_of(epilogue, Stage::factor), chain_of(epilogue, Stage::value), kernel);
+  return {source, headers_of(epilogue.steps, kernel)};
 }
 
 std::string version_of(int revision, std::string_view kernel) {
-  return text::format("{}-{:.12}", revision, hash_of(Program{.headers = headers_of(kernel)}));
+  return text::format("{}-{:.12}", revision, hash_of(Program{.headers = headers_of(steps::kAll, kernel)}));
 }
 
 }  // namespace qtune

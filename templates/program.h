@@ -1,4 +1,4 @@
-// A kernel's program is a list of named constants and one #include.
+// A kernel's program is its argument's struct, a list of named constants, its epilogue's steps and one #include.
 #pragma once
 
 #include <cstdint>
@@ -9,16 +9,16 @@
 
 #include "runtime/plan.h"
 #include "search/space.h"
-#include "tasks/workload.h"
+#include "tasks/operators/product.h"
 
 namespace qtune {
 
 /// Only numbers and enumerations get in, so no text of a user's or a history's can reach a compiler.
 class Constants {
  public:
-  /// The workload's, kN and kK of one of its matrix products, and one for each knob: tile_m becomes kTileM. The config
+  /// The product's, kN and kK of one of its GEMMs, and one for each knob: tile_m becomes kTileM. The config
   /// must be one of its space.
-  Constants(const Workload& workload, const Dense& product, const Config& config);
+  Constants(const Product& product, const Dense& gemm, const Config& config);
 
   void add(std::string_view name, bool value);
   void add(std::string_view name, std::int64_t value);
@@ -27,17 +27,19 @@ class Constants {
   /// A type with these as its static members.
   void add_struct(std::string_view name, std::initializer_list<std::pair<std::string_view, std::int64_t>> members);
 
+  const Workload& workload() const { return workload_; }
   const std::string& text() const { return text_; }
 
  private:
+  Workload workload_;
   std::string text_;
 };
 
 /// `kernel` is a path in the source tree. The program carries it, with all that it includes.
 Program make_program(const Constants& constants, std::string_view kernel);
 
-/// A template's version changes by itself with the kernel's source. Raise `revision` when only the host's
-/// description changes what a config does.
+/// A template's version changes by itself with the source of its kernel or of a step. Raise `revision` when only the
+/// host's description changes what a config does.
 std::string version_of(int revision, std::string_view kernel);
 
 /// Every kernel source, as it was when qtune was built.

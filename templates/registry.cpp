@@ -24,7 +24,7 @@ const Registry& built_in_registry() {
                               cpu::add_depthwise, cpu::add_conv}) {
       add(templates);
     }
-    return Registry(std::move(templates));
+    return Registry(built_in_operators(), std::move(templates));
   }();
   return kBuiltIn;
 }
@@ -32,14 +32,15 @@ const Registry& built_in_registry() {
 namespace {
 
 bool fits(const Template& candidate, const Workload& workload, const Device& device) {
-  return candidate.target == device.target && candidate.op == op_of(workload) && candidate.layout == workload.layout &&
+  return candidate.target == device.target && candidate.op == workload.op && candidate.layout == layout_of(workload) &&
          candidate.supports(workload, device);
 }
 
 }  // namespace
 
-Registry::Registry(std::vector<Template> templates)
-    : templates_(std::make_shared<const std::vector<Template>>(std::move(templates))) {}
+Registry::Registry(Operators operators, std::vector<Template> templates)
+    : operators_(std::move(operators)),
+      templates_(std::make_shared<const std::vector<Template>>(std::move(templates))) {}
 
 const Template* Registry::find_template(std::string_view name) const {
   const auto found = std::ranges::find(templates(), name, &Template::name);
@@ -54,9 +55,8 @@ std::vector<const Template*> Registry::templates_for(const Workload& workload, c
   if (!matches.empty()) return matches;
 
   std::string layouts;
-  Workload other = workload;
   for (const Layout layout : kImageLayouts) {
-    other.layout = layout;
+    const Workload other = with_layout(workload, layout);
     if (std::ranges::none_of(templates(), [&](const Template& candidate) { return fits(candidate, other, device); }))
       continue;
     layouts += text::format("{}{}", layouts.empty() ? "" : " or ", name_of(layout));
@@ -64,7 +64,7 @@ std::vector<const Template*> Registry::templates_for(const Workload& workload, c
   throw std::invalid_argument(text::format(
       "no template computes {} on {}{}", key_of(workload), name_of(device),
       layouts.empty() ? "; docs/templates.md has their limits"
-                      : text::format(" in the layout {}; give --layout {}", name_of(workload.layout), layouts)));
+                      : text::format(" in the layout {}; give --layout {}", name_of(layout_of(workload)), layouts)));
 }
 
 Schedule Registry::default_schedule(const Workload& workload, const Device& device) const {
@@ -90,7 +90,7 @@ Plan Registry::make_plan(const Workload& workload, const Device& device, const S
     throw std::invalid_argument(to_string(schedule) + " is invalid: " + *reason);
   }
   Plan plan = find_template(schedule.template_name)->plan(workload, device, schedule.config);
-  if (!workload.constant_weights) {
+  if (!has_constant_weights(workload)) {
     plan.run.insert(plan.run.begin(), plan.pack.begin(), plan.pack.end());
     plan.pack.clear();
   }

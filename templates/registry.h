@@ -8,12 +8,15 @@
 
 namespace qtune {
 
-/// The templates that a command or a library handle knows. A registry never changes, and its copies share their
-/// templates: copying is cheap, and a pointer to a template is valid for as long as any copy lives.
+/// The operators and templates that a command or a library handle knows. A registry never changes, and its copies share
+/// their templates: copying is cheap, and a pointer to a template is valid for as long as any copy lives.
 class Registry {
  public:
   /// The order matters: of the templates that take a workload, the first gives its default.
-  explicit Registry(std::vector<Template> templates);
+  Registry(Operators operators, std::vector<Template> templates);
+
+  /// What keys may name.
+  const Operators& operators() const { return operators_; }
 
   const std::vector<Template>& templates() const { return *templates_; }
 
@@ -38,10 +41,11 @@ class Registry {
   Plan make_plan(const Workload& workload, const Device& device, const Schedule& schedule) const;
 
  private:
+  Operators operators_;
   std::shared_ptr<const std::vector<Template>> templates_;
 };
 
-/// The templates that qtune ships. Only an entry point calls this: `tune`, the C API or the ONNX Runtime operators.
+/// What qtune ships. Only an entry point calls this: `tune`, the C API or the ONNX Runtime operators.
 /// All other code is given its registry.
 const Registry& built_in_registry();
 

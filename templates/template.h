@@ -8,7 +8,7 @@
 #include "runtime/device.h"
 #include "runtime/plan.h"
 #include "search/space.h"
-#include "tasks/workload.h"
+#include "tasks/operator.h"
 
 namespace qtune {
 
@@ -17,7 +17,7 @@ namespace qtune {
 struct Template {
   std::string name;
   Target target;
-  Op op;
+  const Operator* op;
   Layout layout;
   std::string version;  // a record made with another is stale
 

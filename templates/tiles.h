@@ -9,7 +9,7 @@
 
 #include "runtime/plan.h"
 #include "search/space.h"
-#include "tasks/workload.h"
+#include "tasks/operators/product.h"
 
 namespace qtune {
 
@@ -32,29 +32,32 @@ inline int largest_within(const std::vector<Knob>& knobs, std::string_view name,
   return *std::prev(std::upper_bound(values.begin() + 1, values.end(), std::min(limits)));
 }
 
-/// What a GEMM core is told of an operator: it is `products` matrix products of one shape.
+/// What a GEMM core is told of an operator: it is `count` matrix products of one shape.
 struct Products {
   Dense shape;  // as tuned; `k` counts padding
   std::int64_t count = 1;
-  Extent run_time_count;
-  Extent::Tiles run_time_rows{&Arguments::m, 1};
+  Expr run_time_count = 1;
+  Expr run_time_rows = Expr::named("m");
 
   /// `factor` for each tile of rows of each product.
-  Extent per_row_tile(std::int64_t factor, std::int64_t tile) const {
-    Extent extent = times(factor);
-    extent.tiles.push_back({run_time_rows.size, tile, run_time_rows.scale});
-    return extent;
+  Expr per_row_tile(std::int64_t factor, std::int64_t tile) const {
+    return times(factor) * ceil_div(run_time_rows, tile);
   }
 
   /// `factor` for each product.
-  Extent times(std::int64_t factor) const { return {factor * run_time_count.factor, run_time_count.tiles}; }
+  Expr times(std::int64_t factor) const { return factor * run_time_count; }
 };
 
 /// Of dense or batch_matmul.
-inline Products matmul_products(const Workload& workload) {
-  const auto* const batched = std::get_if<BatchMatmul>(&workload.shape);
-  if (batched == nullptr) return {product_of(workload)};
-  return {product_of(workload), batched->batch * batched->heads, {1, {{&Arguments::batch, 1}, {&Arguments::heads, 1}}}};
+inline Products matmul_products(const Product& product) {
+  const auto* const batched = std::get_if<BatchMatmul>(&product.shape);
+  if (batched == nullptr) return {gemm_of(product)};
+  return {gemm_of(product), batched->batch * batched->heads, Expr::named("batch") * Expr::named("heads")};
+}
+
+/// Makes a template's function, which takes a Workload, of one that takes a Product.
+auto of_product(auto function) {
+  return [=](const Workload& workload, const auto&... others) { return function(product_of(workload), others...); };
 }
 
 }  // namespace qtune

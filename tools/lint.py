@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import layers
+import names
 import tidy
 
 HOST_SUFFIXES = {".h", ".hpp", ".c", ".cpp"}
@@ -14,8 +15,8 @@ KERNEL_SUFFIXES = {".cu", ".cuh", ".inc"}  # compiled at run time, so only forma
 
 def repository_files() -> list[Path]:
     command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    names = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split("\0")
-    return [Path(name) for name in names if Path(name).is_file()]
+    listed = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split("\0")
+    return [Path(name) for name in listed if Path(name).is_file()]
 
 
 def is_shell_script(path: Path) -> bool:
@@ -39,6 +40,7 @@ def main() -> int:
     verdicts = {
         "clang-format": passes("clang-format", "--dry-run", "--Werror", *sources),
         "includes": layers.check(sources),
+        "names": names.check(sources),
         "ruff": passes("ruff", "check", "--quiet", *python) and passes("ruff", "format", "--quiet", "--check", *python),
         "mypy": passes("mypy", *(path for path in python if path.parts[0] != "tests")),
         "shellcheck": passes("shellcheck", "--external-sources", *filter(is_shell_script, files)),

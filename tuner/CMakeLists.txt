@@ -1,9 +1,9 @@
 # What runs kernels. It needs no ONNX, so that benchmarks and tests of kernels do not either.
 add_library(qtune_measure STATIC
-  measure/awkward.cpp measure/compile_queue.cpp measure/device_turn.cpp measure/exam.cpp measure/own_core.cpp
+  measure/compile_queue.cpp measure/device_turn.cpp measure/exam.cpp measure/own_core.cpp
   measure/placement.cpp measure/problem.cpp measure/processes.cpp measure/rig.cpp
   measure/selftest.cpp measure/timing.cpp measure/toolchain.cpp measure/trial.cpp)
-target_link_libraries(qtune_measure PUBLIC qtune_db qtune_strategies PRIVATE TBB::tbb)
+target_link_libraries(qtune_measure PUBLIC qtune_db qtune_launcher qtune_strategies PRIVATE TBB::tbb)
 
 add_library(qtune_tuner STATIC
   budget.cpp competition.cpp drift.cpp finals.cpp interrupt.cpp ledger.cpp loop.cpp pool.cpp record.cpp

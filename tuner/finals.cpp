@@ -6,7 +6,6 @@
 #include <ranges>
 
 #include "db/blame.h"
-#include "tasks/dimensions.h"
 #include "tuner/drift.h"
 #include "tuner/retry.h"
 

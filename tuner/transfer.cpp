@@ -25,9 +25,9 @@ struct Relative {
 
 std::optional<Relative> relative_of(const History::Searched& names, const Workload& workload,
                                     const Device& device) try {
-  const Workload theirs = parse_key(names.key);
+  const Workload theirs = parse_key(names.key, {workload.op});
   const Device where = parse_device(names.device);
-  if (theirs.layout != workload.layout || where.target != device.target) return std::nullopt;
+  if (layout_of(theirs) != layout_of(workload) || where.target != device.target) return std::nullopt;
   return Relative{theirs, where, distance_between(workload, theirs) + distance_between(device, where)};
 } catch (const std::invalid_argument&) {
   return std::nullopt;  // a later version wrote these names
@@ -59,7 +59,7 @@ void add_priors(std::vector<Measurement> rows, Priors& priors) {
 Priors priors_of(const Ledger& ledger) {
   const History& history = ledger.history();
   std::vector<Relative> relatives;
-  for (const History::Searched& names : history.searched(op_of(ledger.workload()), kFewestTrials)) {
+  for (const History::Searched& names : history.searched(operator_name(ledger.workload()), kFewestTrials)) {
     if (const auto found = relative_of(names, ledger.workload(), ledger.station().device)) relatives.push_back(*found);
   }
   std::ranges::stable_sort(relatives, {}, &Relative::distance);

@@ -4,8 +4,8 @@
 #include <oneapi/dnnl/dnnl.hpp>
 #include <unordered_map>
 
-#include "benchmarks/cpu/peers.h"
 #include "base/format.h"
+#include "benchmarks/cpu/peers.h"
 
 namespace qtune::bench {
 namespace {
@@ -26,25 +26,27 @@ dnnl::cpu_isa cap_of(Isa isa) {
 }
 
 /// oneDNN adds its bias after scaling.
-std::vector<float> real_bias(const Problem& problem) {
-  const auto& [workload, operands, expected] = problem;
-  std::vector<float> bias(operands.bias_f32.size());
+std::vector<float> real_bias(const PeerProblem& problem) {
+  const auto& [product, operands, expected] = problem;
+  std::vector<float> bias(dimensions_of(product).channels);
+  const std::span<const float> w_scale = operands.elements<float>("w_scale");
   for (std::size_t i = 0; i < bias.size(); ++i) {
-    const float scale = operands.a_scale * operands.w_scale[i % operands.w_scale.size()];
-    if (workload.epilogue.bias_i32) bias[i] += static_cast<float>(operands.bias_i32[i]) * scale;
-    if (workload.epilogue.bias_f32) bias[i] += operands.bias_f32[i];
+    const float scale = operands.scalar<float>("a_scale") * w_scale[i % w_scale.size()];
+    if (product.epilogue.has(steps::kBiasI32))
+      bias[i] += static_cast<float>(operands.elements<std::int32_t>("bias_i32")[i]) * scale;
+    if (product.epilogue.has(steps::kBiasF32)) bias[i] += operands.elements<float>("bias_f32")[i];
   }
   return bias;
 }
 
 /// A workload's tensors in oneDNN's terms.
 struct Tensors {
-  explicit Tensors(const Workload& workload) {
-    const auto [m, n, k] = product_of(workload);
-    const DataType type = workload.out == Type::u8    ? DataType::u8
-                          : workload.out == Type::f32 ? DataType::f32
-                                                      : DataType::s32;
-    if (const auto* const batched = std::get_if<BatchMatmul>(&workload.shape)) {
+  explicit Tensors(const Product& product) {
+    const auto [m, n, k] = gemm_of(product);
+    const DataType type = product.out == Type::u8    ? DataType::u8
+                          : product.out == Type::f32 ? DataType::f32
+                                                     : DataType::s32;
+    if (const auto* const batched = std::get_if<BatchMatmul>(&product.shape)) {
       const std::int64_t count = batched->batch * batched->heads;
       a = {{count, m, k}, DataType::u8, Tag::abc};
       w = {{count, k, n}, DataType::s8, Tag::abc};
@@ -53,7 +55,7 @@ struct Tensors {
       channel_mask = 0b100;
       return;
     }
-    const auto* const conv = std::get_if<Convolution>(&workload.shape);
+    const auto* const conv = std::get_if<Convolution>(&product.shape);
     if (conv == nullptr) {
       a = {{m, k}, DataType::u8, Tag::ab};
       w = {{k, n}, DataType::s8, Tag::ab};
@@ -75,33 +77,34 @@ struct Tensors {
   int channel_mask = 0b10;  // the axes of `w` that make an output channel
 };
 
-class Product {
+class Primitive {
  public:
   /// The problem has u8 activations, s8 weights (a matmul's as [K][N]), and a u8, s32 or f32 output.
-  Product(const Problem& problem, int copies) {
-    const auto& [workload, operands, expected] = problem;
-    Tensors tensors(workload);
-    bind(DNNL_ARG_SRC, tensors.a, operands.a.data());
+  Primitive(const PeerProblem& problem, int copies) {
+    const auto& [product, operands, expected] = problem;
+    Tensors tensors(product);
+    bind(DNNL_ARG_SRC, tensors.a, operands.bytes("a").data());
     bind(DNNL_ARG_DST, tensors.out, Bytes(expected.size()).data());
-    if (workload.epilogue.bias_f32 || workload.epilogue.bias_i32) {
+    if (product.epilogue.has(steps::kBiasF32) || product.epilogue.has(steps::kBiasI32)) {
       bind(DNNL_ARG_BIAS, tensors.bias, real_bias(problem).data());
     } else {
       tensors.bias = {};
     }
-    if (workload.a_zero != ZeroPoint::none) bind_zero_point(DNNL_ARG_SRC, operands.a_zero[0]);
-    if (workload.w_zero != ZeroPoint::none) bind_zero_point(DNNL_ARG_WEIGHTS, integer_of(Type::s8, operands.w_zero[0]));
-    if (workload.out != Type::s32) {
-      bind_scales(DNNL_ARG_SRC, {operands.a_scale});
-      bind_scales(DNNL_ARG_WEIGHTS, operands.w_scale, tensors.channel_mask);
+    if (product.a_zero != ZeroPoint::none) bind_zero_point(DNNL_ARG_SRC, operands.bytes("a_zero")[0]);
+    if (product.w_zero != ZeroPoint::none)
+      bind_zero_point(DNNL_ARG_WEIGHTS, integer_of(Type::s8, operands.bytes("w_zero")[0]));
+    if (product.out != Type::s32) {
+      bind_scales(DNNL_ARG_SRC, operands.elements<float>("a_scale"));
+      bind_scales(DNNL_ARG_WEIGHTS, operands.elements<float>("w_scale"), tensors.channel_mask);
     }
-    if (workload.out == Type::u8) {
-      bind_scales(DNNL_ARG_DST, {operands.out_scale});
-      bind_zero_point(DNNL_ARG_DST, operands.out_zero);
+    if (product.out == Type::u8) {
+      bind_scales(DNNL_ARG_DST, operands.elements<float>("out_scale"));
+      bind_zero_point(DNNL_ARG_DST, operands.scalar<int>("out_zero"));
     }
 
-    const dnnl::primitive_desc description = describe(workload, tensors);
+    const dnnl::primitive_desc description = describe(product, tensors);
     primitive_ = dnnl::primitive(description);
-    memory raw = bind(DNNL_ARG_WEIGHTS, tensors.w, operands.w.data());
+    memory raw = bind(DNNL_ARG_WEIGHTS, tensors.w, operands.bytes("w").data());
     for (int copy = 0; copy < copies; ++copy) {
       memory& packed = weights_.emplace_back(description.weights_desc(), engine_);
       dnnl::reorder(raw, packed).execute(stream_, raw, packed);
@@ -124,10 +127,10 @@ class Product {
   }
 
  private:
-  dnnl::primitive_desc describe(const Workload& workload, const Tensors& tensors) const {
+  dnnl::primitive_desc describe(const Product& product, const Tensors& tensors) const {
     const memory::desc any_w =
-        workload.constant_weights ? memory::desc(tensors.w.get_dims(), DataType::s8, Tag::any) : tensors.w;
-    const auto* const conv = std::get_if<Convolution>(&workload.shape);
+        product.constant_weights ? memory::desc(tensors.w.get_dims(), DataType::s8, Tag::any) : tensors.w;
+    const auto* const conv = std::get_if<Convolution>(&product.shape);
     if (conv == nullptr) {
       return dnnl::matmul::primitive_desc(engine_, tensors.a, any_w, tensors.bias, tensors.out, attributes_);
     }
@@ -145,7 +148,7 @@ class Product {
     return arguments_[argument] = bound;
   }
 
-  void bind_scales(int argument, const std::vector<float>& scales, int mask = 0) {
+  void bind_scales(int argument, std::span<const float> scales, int mask = 0) {
     attributes_.set_scales_mask(argument, scales.size() > 1 ? mask : 0);
     bind(DNNL_ARG_ATTR_SCALES | argument, {{std::ssize(scales)}, DataType::f32, Tag::a}, scales.data());
   }
@@ -168,12 +171,12 @@ class Product {
 Peer onednn(Backend& backend) {
   dnnl::set_max_cpu_isa(cap_of(backend.device().isa));
   omp_set_num_threads(backend.device().units);
-  const auto enter = [](const Problem& task, int copies) -> std::optional<Contestant> {
-    if (!is_plain(task.workload)) return std::nullopt;
-    const Problem problem = recast(task, Type::u8, Type::s8, Type::u8, WeightLayout::kn);
-    const ZeroPoint most = op_of(task.workload) == Op::conv2d ? ZeroPoint::none : ZeroPoint::tensor;
-    if (problem.workload.w_zero > most) return std::nullopt;
-    const auto product = std::make_shared<Product>(problem, copies);
+  const auto enter = [](const PeerProblem& task, int copies) -> std::optional<Contestant> {
+    if (!is_plain(task.product)) return std::nullopt;
+    const PeerProblem problem = recast(task, Type::u8, Type::s8, Type::u8, WeightLayout::kn);
+    const ZeroPoint most = task.product.is<Convolution>() ? ZeroPoint::none : ZeroPoint::tensor;
+    if (problem.product.w_zero > most) return std::nullopt;
+    const auto product = std::make_shared<Primitive>(problem, copies);
     product->run();
     return Contestant{[product] { product->run(); }, wrong_share(problem, product->output())};
   };

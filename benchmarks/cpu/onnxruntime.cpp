@@ -2,10 +2,10 @@
 
 #include <memory>
 
+#include "base/format.h"
 #include "benchmarks/cpu/peers.h"
 #include "examples/text_model.h"
 #include "runtime/files.h"
-#include "base/format.h"
 
 namespace qtune::bench {
 namespace {
@@ -33,16 +33,16 @@ std::string joined(const Extents& extents) {
 }
 
 struct Shapes {
-  explicit Shapes(const Workload& workload) {
-    const auto [m, n, k] = product_of(workload);
-    if (const auto* const conv = std::get_if<Convolution>(&workload.shape)) {
+  explicit Shapes(const Product& product) {
+    const auto [m, n, k] = gemm_of(product);
+    if (const auto* const conv = std::get_if<Convolution>(&product.shape)) {
       a = {conv->batch, conv->y.size, conv->x.size, conv->channels};
       w = {conv->filters, conv->channels / conv->groups, conv->y.taps, conv->x.taps};
       out = {conv->batch, conv->outputs(conv->y), conv->outputs(conv->x), conv->filters};
       return;
     }
     a = {m, k}, w = {k, n}, out = {m, n};
-    if (const auto* const batched = std::get_if<BatchMatmul>(&workload.shape)) {
+    if (const auto* const batched = std::get_if<BatchMatmul>(&product.shape)) {
       for (Extents* extents : {&a, &w, &out}) extents->insert(extents->begin(), batched->batch * batched->heads);
     }
   }
@@ -54,37 +54,40 @@ struct Shapes {
 /// is the fused one that ONNX Runtime's optimizer would choose.
 class Model {
  public:
-  Model(const Problem& problem, int copies, int threads) : problem_(problem), out_(problem.expected.size()) {
-    const Workload& workload = problem_.workload;
+  Model(const PeerProblem& problem, int copies, int threads) : problem_(problem), out_(problem.expected.size()) {
+    const Product& product = problem_.product;
     Operands& operands = problem_.operands;
-    const Shapes shapes(workload);
+    const Shapes shapes(product);
     const std::int64_t n = shapes.out.back();
-    const std::int64_t scales = workload.constant_weights ? n : 1;
-    if (workload.a_zero == ZeroPoint::none) operands.a_zero = {0};
-    if (workload.w_zero == ZeroPoint::none) operands.w_zero = {0};
-    if (!workload.epilogue.bias_f32) operands.bias_f32.assign(n, 0);
-    operands.w_scale.resize(n, operands.w_scale[0]);
-    operands.w_zero.resize(n, operands.w_zero[0]);
-    out_zero_ = static_cast<std::uint8_t>(operands.out_zero);
-    declare("a_scale", Type::f32, {1}, &operands.a_scale);
-    declare("a_zero", Type::u8, {1}, operands.a_zero.data());
-    declare("w_scale", Type::f32, {scales}, operands.w_scale.data());
-    declare("w_zero", workload.w, {scales}, operands.w_zero.data());
-    declare("bias", Type::f32, {n}, operands.bias_f32.data());
-    declare("bias_i32", Type::s32, {n}, operands.bias_i32.data());
-    declare("out_scale", Type::f32, {1}, &operands.out_scale);
-    declare("out_zero", Type::u8, {1}, &out_zero_);
+    const std::int64_t scales = product.constant_weights ? n : 1;
+    if (!product.epilogue.has(steps::kBiasF32)) operands.set("bias_f32", std::vector<float>(n));
+    if (!product.epilogue.has(steps::kBiasI32)) operands.set("bias_i32", std::vector<std::int32_t>(n));
+    if (operands.elements<float>("w_scale").size() == 1)
+      operands.set("w_scale", std::vector(n, operands.scalar<float>("w_scale")));
+    if (product.a_zero == ZeroPoint::none) operands.set("a_zero", Bytes(1));
+    if (product.w_zero == ZeroPoint::none) operands.set("w_zero", Bytes(1));
+    if (operands.bytes("w_zero").size() == 1) operands.set("w_zero", Bytes(n, operands.bytes("w_zero").front()));
+    // ONNX Runtime only reads these.
+    const auto address = [&](const char* name) { return const_cast<std::uint8_t*>(operands.bytes(name).data()); };
+    declare("a_scale", Type::f32, {1}, address("a_scale"));
+    declare("a_zero", Type::u8, {1}, address("a_zero"));
+    declare("w_scale", Type::f32, {scales}, address("w_scale"));
+    declare("w_zero", product.w, {scales}, address("w_zero"));
+    declare("bias", Type::f32, {n}, address("bias_f32"));
+    declare("bias_i32", Type::s32, {n}, address("bias_i32"));
+    declare("out_scale", Type::f32, {1}, address("out_scale"));
+    declare("out_zero", Type::u8, {1}, address("out_zero"));  // the low byte of the integer
 
     std::string nodes;
     std::string inputs = "uint8" + joined(shapes.a) + " a";
     std::string outputs;
     for (int copy = 0; copy < copies; ++copy) {
       const std::string w = text::format("w{}", copy);
-      weights_.push_back(operands.w);
-      if (workload.constant_weights) declare(w, workload.w, shapes.w, weights_.back().data());
-      if (!workload.constant_weights) inputs += text::format(", {}{} {}", onnx_name(workload.w), joined(shapes.w), w);
+      weights_.push_back(operands.bytes("w"));
+      if (product.constant_weights) declare(w, product.w, shapes.w, weights_.back().data());
+      if (!product.constant_weights) inputs += text::format(", {}{} {}", onnx_name(product.w), joined(shapes.w), w);
       nodes += text::format("out{} = {}\n", copy, node_on(w));
-      outputs += text::format("{}{}{} out{}", copy == 0 ? "" : ", ", onnx_name(workload.out), joined(shapes.out), copy);
+      outputs += text::format("{}{}{} out{}", copy == 0 ? "" : ", ", onnx_name(product.out), joined(shapes.out), copy);
     }
     const TemporaryFolder folder;
     write_text_model(text::format(R"(<ir_version: 9, opset_import: ["" : 17, "com.microsoft" : 1]>)"
@@ -95,11 +98,11 @@ class Model {
     options_.AddConfigEntry("session.force_spinning_stop", "1");  // between calls, when the others are timed
     session_ = Ort::Session(environment_, (folder.path() / "task.onnx").c_str(), options_);
     binding_ = Ort::IoBinding(session_);
-    binding_.BindInput("a", tensor(Type::u8, shapes.a, operands.a.data()));
+    binding_.BindInput("a", tensor(Type::u8, shapes.a, address("a")));
     for (int copy = 0; copy < copies; ++copy) {
-      binding_.BindOutput(text::format("out{}", copy).c_str(), tensor(workload.out, shapes.out, out_.data()));
-      if (workload.constant_weights) continue;
-      binding_.BindInput(text::format("w{}", copy).c_str(), tensor(workload.w, shapes.w, weights_[copy].data()));
+      binding_.BindOutput(text::format("out{}", copy).c_str(), tensor(product.out, shapes.out, out_.data()));
+      if (product.constant_weights) continue;
+      binding_.BindInput(text::format("w{}", copy).c_str(), tensor(product.w, shapes.w, weights_[copy].data()));
     }
   }
 
@@ -108,8 +111,8 @@ class Model {
 
  private:
   std::string node_on(const std::string& w) const {
-    const Type out = problem_.workload.out;
-    if (const auto* const conv = std::get_if<Convolution>(&problem_.workload.shape)) {
+    const Type out = problem_.product.out;
+    if (const auto* const conv = std::get_if<Convolution>(&problem_.product.shape)) {
       const Axis& y = conv->y;
       const Axis& x = conv->x;
       return text::format(
@@ -117,9 +120,9 @@ class Model {
           "(a, a_scale, a_zero, {}, w_scale, w_zero, out_scale, out_zero{})",
           conv->groups, joined({y.stride, x.stride}), joined({y.dilation, x.dilation}),
           joined({y.pad_before, x.pad_before, y.pad_after, x.pad_after}), w,
-          problem_.workload.epilogue.bias_i32 ? ", bias_i32" : "");
+          problem_.product.epilogue.has(steps::kBiasI32) ? ", bias_i32" : "");
     }
-    if (problem_.workload.epilogue.bias_i32) {
+    if (problem_.product.epilogue.has(steps::kBiasI32)) {
       return text::format("com.microsoft.QGemm(a, a_scale, a_zero, {}, w_scale, w_zero, bias_i32{})", w,
                           out == Type::u8 ? ", out_scale, out_zero" : "");
     }
@@ -142,9 +145,8 @@ class Model {
     options_.AddInitializer(name.c_str(), tensor(type, shape, data));
   }
 
-  Problem problem_;
+  PeerProblem problem_;
   Bytes out_;
-  std::uint8_t out_zero_ = 0;
   std::vector<Bytes> weights_;
   std::string declarations_;
   Ort::Env environment_{ORT_LOGGING_LEVEL_ERROR};
@@ -158,11 +160,12 @@ class Model {
 }  // namespace
 
 Peer onnxruntime(Backend& backend, Type weights) {
-  const auto enter = [&backend, weights](const Problem& task, int copies) -> std::optional<Contestant> {
-    const Workload& workload = task.workload;
-    if (!is_plain(workload) || (op_of(workload) == Op::conv2d && !is_8bit(workload.out))) return std::nullopt;
-    if (workload.epilogue.bias_f32 && (is_8bit(workload.out) || workload.epilogue.bias_i32)) return std::nullopt;
-    const Problem problem = recast(task, Type::u8, weights, Type::u8, WeightLayout::kn);
+  const auto enter = [&backend, weights](const PeerProblem& task, int copies) -> std::optional<Contestant> {
+    const Product& product = task.product;
+    if (!is_plain(product) || (product.is<Convolution>() && !is_8bit(product.out))) return std::nullopt;
+    if (product.epilogue.has(steps::kBiasF32) && (is_8bit(product.out) || product.epilogue.has(steps::kBiasI32)))
+      return std::nullopt;
+    const PeerProblem problem = recast(task, Type::u8, weights, Type::u8, WeightLayout::kn);
     const auto model = std::make_shared<Model>(problem, copies, backend.device().units);
     model->run();
     return Contestant{[model] { model->run(); }, wrong_share(problem, model->output())};

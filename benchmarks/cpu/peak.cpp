@@ -1,8 +1,8 @@
 #include "benchmarks/cpu/peak.h"
 
+#include "base/format.h"
 #include "templates/cpu/machine.h"
 #include "templates/program.h"
-#include "base/format.h"
 #include "tuner/measure/own_core.h"
 #include "tuner/measure/timing.h"
 #include "tuner/measure/toolchain.h"
@@ -16,7 +16,7 @@ constexpr int kSteps = 1 << 20;
 constexpr std::string_view kVectorLoop = R"(
 #include "templates/cpu/gemm/dot.inc"
 using namespace qtune;
-extern "C" void peak(const Arguments*, s64 begin, s64 end) {
+extern "C" void peak(const void*, s64 begin, s64 end) {
   Vector<u32> sums[kSums] = {};
   Vector<u32> operand = splat(0x01020304u);
   for (s64 step = begin * kSteps; step < end * kSteps; ++step) {
@@ -33,7 +33,7 @@ constexpr std::string_view kAmxLoop = R"(
 #include "templates/cpu/gemm/tile_registers.inc"
 #include "templates/cpu/repeat.inc"
 using namespace qtune;
-extern "C" void peak(const Arguments*, s64 begin, s64 end) {
+extern "C" void peak(const void*, s64 begin, s64 end) {
   const TileRegisters<16, 16> registers;
   u32 noise[4][256];
   for (u32 i = 0; i < 1024; ++i) noise[i / 256][i % 256] = i * i * 2654435761u;
@@ -52,10 +52,11 @@ double peak_macs_per_us(const Device& device) {
                    machine.lanes, kSums, kSteps, device.isa == Isa::amx ? kAmxLoop : kVectorLoop);
   Plan plan;
   plan.program = {source, {embedded_sources().begin(), embedded_sources().end()}};
-  plan.run = {{"peak", {Extent{device.units}}}};
+  plan.run = {{"peak", {device.units}}};
   const Toolchain toolchain = open_toolchain(device);
   const auto module = toolchain.backend->load(plan, toolchain.compiler->compile(plan.program));
-  const Stopwatch stopwatch = toolchain.backend->stopwatch([] {}, [&] { module->launch(plan.run, {}); });
+  const Stopwatch stopwatch =
+      toolchain.backend->stopwatch([] {}, [&] { module->launch(plan.run[0], {device.units}, nullptr); });
   stopwatch();  // starts the threads
   const OwnCore own_core(device);
   const double time_us = time_interleaved({stopwatch}, kFinalEffort).front().median_us;

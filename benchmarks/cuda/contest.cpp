@@ -3,34 +3,35 @@
 #include <algorithm>
 #include <exception>
 
-#include "runtime/cuda/libraries.h"
-#include "tasks/reference.h"
 #include "base/format.h"
+#include "runtime/cuda/libraries.h"
+#include "tasks/operators/product.h"
 #include "tuner/measure/rig.h"
 #include "tuner/measure/timing.h"
 
 namespace qtune::bench {
 namespace {
 
-Problem bare_problem(const Workload& task) {
-  Workload workload = workload_of(task.shape);
-  workload.out = is_8bit(task.out) ? Type::s8 : Type::s32;
-  if (workload.layout == Layout::rows) workload.w_layout = WeightLayout::nk;
-  if (auto* const batched = std::get_if<BatchMatmul>(&workload.shape)) {
+PeerProblem bare_problem(const Product& task) {
+  Product product = usual_product(task.shape);
+  product.out = is_8bit(task.out) ? Type::s8 : Type::s32;
+  if (product.layout == Layout::rows) product.w_layout = WeightLayout::nk;
+  if (auto* const batched = std::get_if<BatchMatmul>(&product.shape)) {
     *batched = {batched->batch, batched->heads, batched->m, batched->n, batched->k};
   }
+  const Workload workload = workload_of(product);
   Operands operands = make_operands(workload, 0);
-  operands.w_scale.resize(1);
-  operands.out_zero = 0;
+  operands.set_scalar("w_scale", operands.scalar<float>("w_scale"));
+  operands.set_scalar("out_zero", 0);
   Bytes expected = reference(workload, operands);
-  return {workload, std::move(operands), std::move(expected)};
+  return {product, std::move(operands), std::move(expected)};
 }
 
 /// Runs it once, outside any graph, over an output in which no other candidate's result can stand in for its own.
-std::optional<Contestant> try_out(Backend& backend, const Problem& bare, const Candidate& candidate) {
-  const int size = bytes_of(bare.workload.out);
+std::optional<Contestant> try_out(Backend& backend, const PeerProblem& bare, const Candidate& candidate) {
+  const int size = bytes_of(bare.product.out);
   const Image& layout = candidate.out_layout;
-  const std::int64_t channels = output_image(bare.workload).channels;
+  const std::int64_t channels = output_image(bare.product).channels;
   Bytes out(bare.expected.size() / channels * layout.stored_channels());
   backend.fill(candidate.out.get(), 0x55, out.size());
   if (!candidate.launch(candidate.weights.back())) return std::nullopt;
@@ -71,13 +72,13 @@ std::optional<Contestant> race(Backend& backend, std::vector<Contestant> entrant
 }  // namespace
 
 Peer best_of(const std::string& column, Backend& backend, const Library& library) {
-  return {column, library.version, [&backend, library](const Problem& task, int copies) {
-            const Problem bare = bare_problem(task.workload);
+  return {column, library.version, [&backend, library](const PeerProblem& task, int copies) {
+            const PeerProblem bare = bare_problem(task.product);
             std::vector<Contestant> entrants;
             for (const Candidate& candidate : library.candidates(bare, copies)) {
               if (auto entrant = try_out(backend, bare, candidate)) entrants.push_back(std::move(*entrant));
             }
-            return race(backend, std::move(entrants), copies * std::ssize(bare.operands.w));
+            return race(backend, std::move(entrants), copies * std::ssize(bare.operands.bytes("w")));
           }};
 }
 
@@ -87,19 +88,21 @@ SharedLibrary open_library(const std::vector<std::string>& files, const std::str
   throw std::runtime_error(text::format("{}; give --cuda-libraries its folder", error.what()));
 }
 
-float scale_of(const Problem& bare) {
+float scale_of(const PeerProblem& bare) {
   const Operands& operands = bare.operands;
-  return bare.workload.out == Type::s32 ? 1 : operands.a_scale * operands.w_scale[0] / operands.out_scale;
+  return bare.product.out == Type::s32 ? 1
+                                       : operands.scalar<float>("a_scale") * operands.elements<float>("w_scale")[0] /
+                                             operands.scalar<float>("out_scale");
 }
 
-std::int64_t images_of(const Workload& workload) {
-  const Runs out = dimensions_of(workload).out;
+std::int64_t images_of(const Product& product) {
+  const Runs out = dimensions_of(product).out;
   return out.batch * out.heads;
 }
 
-Image plain_output(const Workload& workload) {
-  Image image = output_image(workload);
-  if (workload.layout == Layout::rows) image.width = product_of(workload).m;
+Image plain_output(const Product& product) {
+  Image image = output_image(product);
+  if (product.layout == Layout::rows) image.width = gemm_of(product).m;
   return image;
 }
 

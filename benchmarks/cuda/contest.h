@@ -9,7 +9,7 @@
 #include "benchmarks/peer.h"
 #include "runtime/cuda/cuda_backend.h"
 #include "runtime/shared_library.h"
-#include "tasks/dimensions.h"
+#include "tasks/operators/product.h"
 
 namespace qtune::bench {
 
@@ -25,7 +25,7 @@ struct Candidate {
 /// outputs or s8 ones with one scale.
 struct Library {
   std::string version;
-  std::function<std::vector<Candidate>(const Problem& bare, int copies)> candidates;
+  std::function<std::vector<Candidate>(const PeerProblem& bare, int copies)> candidates;
 };
 
 /// For each task, the fastest of the library's candidates that are right, or if none is, of all.
@@ -40,9 +40,9 @@ Library cutlass(CudaBackend& backend);
 SharedLibrary open_library(const std::vector<std::string>& files, const std::string& folders);
 
 /// Of a bare problem.
-float scale_of(const Problem& bare);
-std::int64_t images_of(const Workload& workload);
-Image plain_output(const Workload& workload);
+float scale_of(const PeerProblem& bare);
+std::int64_t images_of(const Product& product);
+Image plain_output(const Product& product);
 
 /// Whole images of one layout in another. Channels that only the new one has are zeros.
 Bytes relayout(const Bytes& images, const Image& from, const Image& to, int element_bytes = 1);

@@ -3,9 +3,9 @@
 
 #include <array>
 
+#include "base/format.h"
 #include "benchmarks/cuda/contest.h"
 #include "benchmarks/cuda/cutlass_kernel.h"
-#include "base/format.h"
 
 namespace qtune::bench {
 namespace {
@@ -56,26 +56,26 @@ struct Api {
 
 class Matmul {
  public:
-  Matmul(std::shared_ptr<const Api> api, CudaBackend& backend, const Problem& bare, int copies)
+  Matmul(std::shared_ptr<const Api> api, CudaBackend& backend, const PeerProblem& bare, int copies)
       : lt_(std::move(api)),
         backend_(backend),
         bare_(bare),
         copies_(copies),
-        shape_(product_of(bare.workload)),
-        batch_(op_of(bare.workload) == Op::batch_matmul ? images_of(bare.workload) : 1),
-        out_type_(bare.workload.out == Type::s8 ? CUDA_R_8I : CUDA_R_32I),
+        shape_(gemm_of(bare.product)),
+        batch_(bare.product.is<BatchMatmul>() ? images_of(bare.product) : 1),
+        out_type_(bare.product.out == Type::s8 ? CUDA_R_8I : CUDA_R_32I),
         workspace_(backend.allocate(kWorkspaceBytes)) {}
 
   /// "TN". cuBLASLt is column-major, so it is asked for out' = w' a', with the weights as its transposed first operand.
   void add_plain(std::vector<Candidate>& candidates) const {
     const auto [m, n, k] = shape_;
-    const Bytes& w = bare_.operands.w;
+    const Bytes& w = bare_.operands.bytes("w");
     add({.transposes = CUBLASLT_MATMUL_DESC_TRANSA,
          .first = layout(CUDA_R_8I, CUBLASLT_ORDER_COL, k, n, k, n * k),
          .second = layout(CUDA_R_8I, CUBLASLT_ORDER_COL, k, m, k, m * k),
          .out = layout(out_type_, CUBLASLT_ORDER_COL, n, m, n, m * n)},
-        bare_.operands.a, copies_of(backend_, upload(backend_, w), w.size(), copies_), plain_output(bare_.workload),
-        candidates);
+        bare_.operands.bytes("a"), copies_of(backend_, upload(backend_, w), w.size(), copies_),
+        plain_output(bare_.product), candidates);
   }
 
   /// "NT", with activations and outputs in COL32 and weights in `order`, whose tiles have `tile_rows`.
@@ -87,7 +87,7 @@ class Matmul {
     const auto plain_w = layout(CUDA_R_8I, CUBLASLT_ORDER_ROW, n, k, k, n * k);
     const auto tiled_w = layout(CUDA_R_8I, order, n, k, 32 * round_up(n, tile_rows), w_bytes);
 
-    const Memory from = upload(backend_, bare_.operands.w);
+    const Memory from = upload(backend_, bare_.operands.bytes("w"));
     const Memory to = upload(backend_, Bytes(batch_ * w_bytes));
     const auto transform =
         create(lt_->cublasLtMatrixTransformDescCreate, lt_->cublasLtMatrixTransformDescDestroy, CUDA_R_32F);
@@ -101,7 +101,7 @@ class Matmul {
          .first = layout(CUDA_R_8I, CUBLASLT_ORDER_COL32, m, k, 32 * m, a.elements()),
          .second = tiled_w,
          .out = layout(out_type_, CUBLASLT_ORDER_COL32, m, n, 32 * m, out.elements())},
-        relayout(bare_.operands.a, {k, 1, m, k}, a), copies_of(backend_, to, batch_ * w_bytes, copies_), out,
+        relayout(bare_.operands.bytes("a"), {k, 1, m, k}, a), copies_of(backend_, to, batch_ * w_bytes, copies_), out,
         candidates);
   }
 
@@ -145,7 +145,7 @@ class Matmul {
 
     const Memory a = upload(backend_, activations);
     const Memory out =
-        backend_.allocate(batch_ * shape_.m * out_layout.stored_channels() * bytes_of(bare_.workload.out));
+        backend_.allocate(batch_ * shape_.m * out_layout.stored_channels() * bytes_of(bare_.product.out));
     const std::int32_t alpha = scaled ? std::bit_cast<std::int32_t>(scale_of(bare_)) : 1;
     for (const auto& result : std::span(results).first(count)) {
       const auto launch = [=, lt = lt_, workspace = workspace_, to = stream()](const Memory& w) {
@@ -162,7 +162,7 @@ class Matmul {
 
   std::shared_ptr<const Api> lt_;
   CudaBackend& backend_;
-  const Problem& bare_;
+  const PeerProblem& bare_;
   int copies_;
   Dense shape_;
   std::int64_t batch_;
@@ -174,9 +174,9 @@ class Matmul {
 
 Library cublaslt(CudaBackend& backend, const std::string& folders) {
   const auto api = std::make_shared<const Api>(Api{open_library({"libcublasLt.so.12", "libcublasLt.so.13"}, folders)});
-  return {text::format("cuBLASLt {}", api->cublasLtGetVersion()), [api, &backend](const Problem& bare, int copies) {
+  return {text::format("cuBLASLt {}", api->cublasLtGetVersion()), [api, &backend](const PeerProblem& bare, int copies) {
             std::vector<Candidate> candidates;
-            if (!is_plain_product(bare.workload)) return candidates;
+            if (!is_plain_product(bare.product)) return candidates;
             const Matmul matmul(api, backend, bare, copies);
             const int sm = backend.device().sm;
             matmul.add_plain(candidates);

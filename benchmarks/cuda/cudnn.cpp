@@ -2,8 +2,8 @@
 // and of 32 channels.
 #include <cudnn.h>
 
-#include "benchmarks/cuda/contest.h"
 #include "base/format.h"
+#include "benchmarks/cuda/contest.h"
 
 namespace qtune::bench {
 namespace {
@@ -83,9 +83,9 @@ Bytes widened_weights(const Bytes& weights, const Convolution& conv, const Convo
   return result;
 }
 
-void add_candidates(const std::shared_ptr<const Api>& api, Backend& backend, const Problem& bare, int copies,
+void add_candidates(const std::shared_ptr<const Api>& api, Backend& backend, const PeerProblem& bare, int copies,
                     const Form& form, std::vector<Candidate>& candidates) {
-  const auto& conv = std::get<Convolution>(bare.workload.shape);
+  const auto& conv = std::get<Convolution>(bare.product.shape);
   const std::optional<Convolution> wide = widened(conv, form.width);
   if (!wide) return;
   const Image in = form.image(wide->channels, conv.y.size, conv.x.size);
@@ -116,7 +116,7 @@ void add_candidates(const std::shared_ptr<const Api>& api, Backend& backend, con
   call(api->cudnnSetConvolutionGroupCount, how, wide->groups);
   call(api->cudnnSetConvolutionMathType, how, CUDNN_TENSOR_OP_MATH);
 
-  const Bytes laid_out = widened_weights(bare.operands.w, conv, *wide, filter);
+  const Bytes laid_out = widened_weights(bare.operands.bytes("w"), conv, *wide, filter);
   const Memory plain = upload(backend, laid_out);
   Memory packed = plain;
   if (form.type == CUDNN_DATA_INT8x32) {  // or each call would reorder them
@@ -128,7 +128,7 @@ void add_candidates(const std::shared_ptr<const Api>& api, Backend& backend, con
   if (!accepted) return;
 
   const std::vector<Memory> weights = copies_of(backend, packed, laid_out.size(), copies);
-  const Memory images = upload(backend, relayout(bare.operands.a, input_image(bare.workload), in));
+  const Memory images = upload(backend, relayout(bare.operands.bytes("a"), input_image(bare.product), in));
   const Memory result = backend.allocate(conv.batch * out.elements());
   for (const auto algorithm :
        {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM, CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM}) {
@@ -147,9 +147,9 @@ void add_candidates(const std::shared_ptr<const Api>& api, Backend& backend, con
   }
 }
 
-bool takes(const Workload& workload) {
-  const auto* const conv = std::get_if<Convolution>(&workload.shape);
-  return conv != nullptr && !conv->transposed && workload.out == Type::s8 && conv->y.pad_before == conv->y.pad_after &&
+bool takes(const Product& product) {
+  const auto* const conv = std::get_if<Convolution>(&product.shape);
+  return conv != nullptr && !conv->transposed && product.out == Type::s8 && conv->y.pad_before == conv->y.pad_after &&
          conv->x.pad_before == conv->x.pad_after;
 }
 
@@ -160,9 +160,9 @@ Library cudnn(CudaBackend& backend, const std::string& folders) {
   if (api->cudnnSetStream(api->handle.get(), static_cast<cudaStream_t>(backend.stream())) != CUDNN_STATUS_SUCCESS) {
     throw std::runtime_error("cuDNN refuses the stream");
   }
-  return {text::format("cuDNN {}", api->cudnnGetVersion()), [api, &backend](const Problem& bare, int copies) {
+  return {text::format("cuDNN {}", api->cudnnGetVersion()), [api, &backend](const PeerProblem& bare, int copies) {
             std::vector<Candidate> candidates;
-            if (!takes(bare.workload)) return candidates;
+            if (!takes(bare.product)) return candidates;
             for (const Form& form : kForms) add_candidates(api, backend, bare, copies, form, candidates);
             return candidates;
           }};

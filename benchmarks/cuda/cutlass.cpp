@@ -12,17 +12,17 @@
 namespace qtune::bench {
 namespace {
 
-CutlassTask task_of(const Problem& bare) {
-  const auto [m, n, k] = product_of(bare.workload);
+CutlassTask task_of(const PeerProblem& bare) {
+  const auto [m, n, k] = gemm_of(bare.product);
   const auto narrow = [](auto... values) { return std::array{static_cast<int>(values)...}; };
   CutlassTask task{.scale = scale_of(bare),
                    .batch = 1,
                    .m = static_cast<int>(m),
                    .n = static_cast<int>(n),
                    .k = static_cast<int>(k)};
-  if (op_of(bare.workload) != Op::batch_matmul && is_plain_product(bare.workload)) return task;
-  task.batch = static_cast<int>(images_of(bare.workload));
-  if (const auto* const conv = std::get_if<Convolution>(&bare.workload.shape)) {
+  if (!bare.product.is<BatchMatmul>() && is_plain_product(bare.product)) return task;
+  task.batch = static_cast<int>(images_of(bare.product));
+  if (const auto* const conv = std::get_if<Convolution>(&bare.product.shape)) {
     const auto axis_of = [&](const Axis& axis) {
       return std::bit_cast<CutlassTask::Axis>(
           narrow(axis.size, axis.taps, axis.pad_before, axis.stride, axis.dilation, conv->outputs(axis)));
@@ -76,16 +76,16 @@ class Kernel {
 };
 
 std::vector<Candidate> candidates_of(const std::shared_ptr<const Driver>& driver, CudaBackend& backend,
-                                     const Problem& bare, int copies) {
-  const Workload& workload = bare.workload;
-  if (!cutlass_takes(workload)) return {};
-  Bytes w = bare.operands.w;
-  if (const auto* const conv = std::get_if<Convolution>(&workload.shape)) {
+                                     const PeerProblem& bare, int copies) {
+  const Product& product = bare.product;
+  if (!cutlass_takes(product)) return {};
+  Bytes w = bare.operands.bytes("w");
+  if (const auto* const conv = std::get_if<Convolution>(&product.shape)) {
     w = relayout(w, {conv->channels, conv->y.taps, conv->x.taps},
                  {conv->channels, conv->y.taps, conv->x.taps, conv->channels});
   }
   const std::vector<Memory> weights = copies_of(backend, upload(backend, w), w.size(), copies);
-  const Memory a = upload(backend, bare.operands.a);
+  const Memory a = upload(backend, bare.operands.bytes("a"));
   const Memory out = backend.allocate(bare.expected.size());
   CutlassTask task = task_of(bare);
   task.a = reinterpret_cast<signed char*>(a.get());
@@ -95,7 +95,7 @@ std::vector<Candidate> candidates_of(const std::shared_ptr<const Driver>& driver
   std::vector<std::pair<CutlassTile, std::future<Binary>>> compilations;
   for (const CutlassTile& tile : cutlass_tiles(sm)) {
     compilations.emplace_back(tile,
-                              std::async(std::launch::async, compile_cutlass, workload, tile, sm, NvrtcSettings()));
+                              std::async(std::launch::async, compile_cutlass, product, tile, sm, NvrtcSettings()));
   }
   std::vector<Candidate> candidates;
   for (auto& [tile, binary] : compilations) {
@@ -106,12 +106,12 @@ std::vector<Candidate> candidates_of(const std::shared_ptr<const Driver>& driver
       launches[copy.get()] = kernel.prepare(task);
     }
     const std::array grid{ceil_div(task.m, tile.m), ceil_div(task.n, tile.n),
-                          op_of(workload) == Op::batch_matmul ? task.batch : std::int64_t{1}};
+                          product.is<BatchMatmul>() ? task.batch : std::int64_t{1}};
     const auto launch = [kernel, launches, grid, a](const Memory& copy) {
       const std::optional<CutlassLaunch>& prepared = launches.at(copy.get());
       return prepared && kernel.run(*prepared, grid);
     };
-    candidates.push_back({launch, weights, out, plain_output(workload)});
+    candidates.push_back({launch, weights, out, plain_output(product)});
   }
   return candidates;
 }
@@ -120,7 +120,7 @@ std::vector<Candidate> candidates_of(const std::shared_ptr<const Driver>& driver
 
 Library cutlass(CudaBackend& backend) {
   return {"CUTLASS " + cutlass_version(),
-          [driver = std::make_shared<const Driver>(open_driver()), &backend](const Problem& bare, int copies) {
+          [driver = std::make_shared<const Driver>(open_driver()), &backend](const PeerProblem& bare, int copies) {
             return candidates_of(driver, backend, bare, copies);
           }};
 }

@@ -5,9 +5,9 @@
 #include <array>
 #include <filesystem>
 
+#include "base/format.h"
 #include "runtime/compile_cache.h"
 #include "runtime/files.h"
-#include "base/format.h"
 
 namespace qtune::bench {
 namespace {
@@ -39,20 +39,20 @@ std::filesystem::path headers() {
 
 std::span<const CutlassTile> cutlass_tiles(int sm) { return sm < 80 ? kTuringTiles : kAmpereTiles; }
 
-bool cutlass_takes(const Workload& workload) {
-  const auto* const conv = std::get_if<Convolution>(&workload.shape);
-  const Dense product = product_of(workload);
+bool cutlass_takes(const Product& product) {
+  const auto* const conv = std::get_if<Convolution>(&product.shape);
+  const Dense gemm = gemm_of(product);
   if (conv != nullptr && (conv->transposed || conv->groups > 1 || conv->y.taps * conv->x.taps > 32)) return false;
-  return (conv == nullptr ? product.k : conv->channels) % 16 == 0 && product.n % 8 == 0;
+  return (conv == nullptr ? gemm.k : conv->channels) % 16 == 0 && gemm.n % 8 == 0;
 }
 
-bool is_plain_product(const Workload& workload) {
-  const auto* const conv = std::get_if<Convolution>(&workload.shape);
+bool is_plain_product(const Product& product) {
+  const auto* const conv = std::get_if<Convolution>(&product.shape);
   return conv == nullptr ||
          (!conv->transposed && conv->groups == 1 && conv->y == Axis{conv->y.size} && conv->x == Axis{conv->x.size});
 }
 
-Binary compile_cutlass(const Workload& workload, const CutlassTile& tile, int sm, NvrtcSettings nvrtc) {
+Binary compile_cutlass(const Product& product, const CutlassTile& tile, int sm, NvrtcSettings nvrtc) {
   const std::string kernel = read_file(headers() / "cutlass.cu");
   if (kernel.empty())
     throw std::runtime_error(text::format("{} is missing; build or unpack again", headers().string()));
@@ -60,8 +60,8 @@ Binary compile_cutlass(const Workload& workload, const CutlassTile& tile, int sm
   const std::string source = text::format(
       "// CUTLASS {}\n#define CONVOLUTION {:d}\n#define BATCHED {:d}\n#define OUT {}\n#define TILE {}, {}, {}\n"
       "#define WARP {}, {}\n#define STAGES {}\n{}",
-      cutlass_version(), !is_plain_product(workload), op_of(workload) == Op::batch_matmul,
-      is_8bit(workload.out) ? "int8_t" : "int32_t", tile.m, tile.n, tile.k, tile.warp_m, tile.warp_n, tile.stages,
+      cutlass_version(), !is_plain_product(product), product.is<BatchMatmul>(),
+      is_8bit(product.out) ? "int8_t" : "int32_t", tile.m, tile.n, tile.k, tile.warp_m, tile.warp_n, tile.stages,
       kernel);
   // NVRTC defines assert before it reads the source, so NDEBUG has to be a flag.
   nvrtc.flags = {"-I" + headers().string(), "-I" + (headers() / "toolkit").string(), "--std=c++17", "-default-device",

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "runtime/cuda/nvrtc.h"
-#include "tasks/workload.h"
+#include "tasks/operators/product.h"
 
 namespace qtune::bench {
 
@@ -21,14 +21,14 @@ struct CutlassTile {
 std::span<const CutlassTile> cutlass_tiles(int sm);
 
 /// Whether those kernels take a shape: they move 16 bytes at a time, and know no groups.
-bool cutlass_takes(const Workload& workload);
+bool cutlass_takes(const Product& product);
 
 /// Whether it is a matmul, or a convolution that needs no im2col.
-bool is_plain_product(const Workload& workload);
+bool is_plain_product(const Product& product);
 
 /// cutlass.cu for a workload's operator, with s8 outputs if it has 8-bit ones and else s32. The flags of `nvrtc`
 /// are replaced.
-Binary compile_cutlass(const Workload& workload, const CutlassTile& tile, int sm, NvrtcSettings nvrtc = {});
+Binary compile_cutlass(const Product& product, const CutlassTile& tile, int sm, NvrtcSettings nvrtc = {});
 
 std::string cutlass_version();
 

@@ -11,6 +11,7 @@
 #include "base/parse.h"
 #include "db/history.h"
 #include "tasks/key.h"
+#include "tasks/operators/product.h"
 #include "templates/registry.h"
 
 namespace qtune {
@@ -27,7 +28,8 @@ std::vector<Workload> workloads(int tasks, int extra_rows) {
   std::vector<Workload> all;
   all.reserve(tasks);
   for (int i = 0; i < tasks; ++i) {
-    all.push_back({.shape = Dense{64 * (1 + i / 100) + extra_rows, 256 * (1 + i / 10 % 10), 256 * (1 + i % 10)}});
+    all.push_back(
+        workload_of({.shape = Dense{64 * (1 + i / 100) + extra_rows, 256 * (1 + i / 10 % 10), 256 * (1 + i % 10)}}));
   }
   std::ranges::shuffle(all, std::mt19937(1));
   return all;

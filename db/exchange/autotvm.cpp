@@ -1,6 +1,6 @@
+#include "base/format.h"
 #include "db/exchange/exchange.h"
 #include "tasks/key.h"
-#include "base/format.h"
 
 namespace qtune {
 
@@ -14,7 +14,7 @@ std::vector<History::PeerTime> peer_times_of(autotvm::Log& log, const Device& de
       log.skipped.push_back({record, "every measurement of it failed"});
     } else {
       for (const Layout ours : kImageLayouts) {
-        if (layout == name_of(ours)) workload.layout = ours;
+        if (layout == name_of(ours)) workload = with_layout(workload, ours);
       }
       times.push_back({workload, "autotvm", name, layout, *best_us});
     }

@@ -85,7 +85,7 @@ std::set<std::string, std::less<>> deciding_rows(const History& history) {
   history.connection().run(
       "SELECT key, name FROM _pairs JOIN tasks ON tasks.id = task_id JOIN devices ON devices.id = device_id", {},
       [&](const sqlite::Row& pair) {
-        const Workload workload = parse_key(pair.view(0));
+        const Workload workload = parse_key(pair.view(0), history.registry().operators());
         const Device device = parse_device(pair.view(1));
         add_deciding_rows(history, workload, device, uids);
       });

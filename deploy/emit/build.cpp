@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <map>
 #include <stdexcept>
-#include <tuple>
 
 #include "base/format.h"
-#include "deploy/library/sizes.h"
+#include "deploy/launcher/launcher.h"
 #include "runtime/hash.h"
 #include "tasks/key.h"
 #include "templates/registry.h"
@@ -15,12 +14,9 @@ namespace qtune::aot {
 namespace {
 
 Workload without_sizes(const Workload& workload) {
-  return resized(workload, {.batch = 1, .heads = 1, .m = 1, .n = 1, .k = 1});
-}
-
-auto sizes_of(const Kernel* kernel) {
-  const Arguments sizes = arguments_of(kernel->task.workload);
-  return std::tuple(sizes.batch, sizes.heads, sizes.m, sizes.n, sizes.k);
+  Sizes ones = sizes_of(workload);
+  for (auto& [name, size] : ones) size = 1;
+  return resized(workload, ones);
 }
 
 }  // namespace
@@ -42,44 +38,53 @@ Build plan_build(const std::string& name, const TaskList& list, const History& h
   Build build{name, device, compiler};
   build.skipped = list.skipped();
   for (const Task& task : list.tasks()) {
-    Kernel& kernel = build.kernels.emplace_back(task);
+    BuiltKernel& kernel = build.kernels.emplace_back(task);
     kernel.answer = lookup(history, task.workload, device, compiler);
     kernel.plan = history.registry().make_plan(task.workload, device, kernel.answer.schedule);
   }
   return build;
 }
 
-std::string binary_hash_of(const Kernel& kernel) { return hash_of({std::string_view(kernel.binary.code)}); }
+std::string binary_hash_of(const BuiltKernel& kernel) { return hash_of({std::string_view(kernel.binary.code)}); }
 
-bool was_checked(const Kernel& kernel) { return kernel.answer.binary_hash == binary_hash_of(kernel); }
+bool was_checked(const BuiltKernel& kernel) { return kernel.answer.binary_hash == binary_hash_of(kernel); }
 
-std::vector<Launcher> launchers_of(const Build& build) {
-  std::vector<Launcher> launchers;
+std::vector<KernelFamily> families_of(const Build& build) {
+  std::vector<KernelFamily> families;
   std::map<std::string, std::size_t> position_by_key;
-  for (const Kernel& kernel : build.kernels) {
-    const auto [entry, is_new] = position_by_key.emplace(key_of(without_sizes(kernel.task.workload)), launchers.size());
-    if (is_new) launchers.emplace_back();
-    launchers[entry->second].push_back(&kernel);
+  for (const BuiltKernel& kernel : build.kernels) {
+    const auto [entry, is_new] = position_by_key.emplace(key_of(without_sizes(kernel.task.workload)), families.size());
+    if (is_new) families.emplace_back();
+    families[entry->second].push_back(&kernel);
   }
-  for (Launcher& launcher : launchers) std::ranges::sort(launcher, {}, sizes_of);
-  return launchers;
+  const auto values_of = [](const BuiltKernel* kernel) { return kernel->task.workload.values; };
+  for (KernelFamily& family : families) std::ranges::sort(family, {}, values_of);
+  return families;
 }
 
-const Kernel* nearest_kernel(const Build& build, const Workload& workload) {
-  const Arguments wanted = arguments_of(workload);
-  const auto distance = [&](const Kernel* kernel) {
-    const Arguments built = arguments_of(kernel->task.workload);
-    double larger = 1;
-    double smaller = 1;
-    for (const auto& [name, size] : run_time_sizes(op_of(workload))) {
-      larger *= static_cast<double>(std::max(wanted.*size, built.*size));
-      smaller *= static_cast<double>(std::min(wanted.*size, built.*size));
-    }
-    return larger / smaller;
-  };
-  for (const Launcher& launcher : launchers_of(build)) {
-    if (without_sizes(launcher.front()->task.workload) != without_sizes(workload)) continue;
-    return std::ranges::min(launcher, {}, distance);
+std::vector<const Binary*> binaries_of(const Build& build) {
+  std::vector<const Binary*> binaries;
+  for (const BuiltKernel& kernel : build.kernels) {
+    if (std::ranges::count(binaries, kernel.binary.code, &Binary::code) == 0) binaries.push_back(&kernel.binary);
+  }
+  return binaries;
+}
+
+std::vector<PlannedKernel> planned_kernels(const Build& build, const KernelFamily& family) {
+  const std::vector<const Binary*> binaries = binaries_of(build);
+  std::vector<PlannedKernel> planned;
+  for (const BuiltKernel* kernel : family) {
+    const auto binary = std::ranges::find(binaries, kernel->binary.code, &Binary::code) - binaries.begin();
+    planned.push_back(
+        {kernel->task.workload, kernel->plan, to_string(kernel->answer.schedule), static_cast<int>(binary)});
+  }
+  return planned;
+}
+
+const BuiltKernel* nearest_kernel(const Build& build, const Workload& workload) {
+  for (const KernelFamily& family : families_of(build)) {
+    if (without_sizes(family.front()->task.workload) != without_sizes(workload)) continue;
+    return family[pick_among(planned_kernels(build, family), workload)];
   }
   return nullptr;
 }

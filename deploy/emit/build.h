@@ -5,12 +5,13 @@
 #include <vector>
 
 #include "db/lookup.h"
+#include "deploy/launcher/table_builder.h"
 #include "runtime/compiler.h"
 #include "tasks/task.h"
 
 namespace qtune::aot {
 
-struct Kernel {
+struct BuiltKernel {
   Task task;
   Answer answer;
   Plan plan;
@@ -21,7 +22,7 @@ struct Build {
   std::string name;  // of the C files, and the prefix of their symbols
   Device device;
   std::string compiler;
-  std::vector<Kernel> kernels;  // in the order of the tasks
+  std::vector<BuiltKernel> kernels;  // in the order of the tasks
   std::vector<Skipped> skipped;
 };
 
@@ -33,18 +34,24 @@ Build plan_build(const std::string& name, const TaskList& list, const History& h
                  const std::string& compiler);
 
 /// As a history has it.
-std::string binary_hash_of(const Kernel& kernel);
+std::string binary_hash_of(const BuiltKernel& kernel);
 
 /// Whether its binary is, byte for byte, the one that the tuner checked on this task.
-bool was_checked(const Kernel& kernel);
+bool was_checked(const BuiltKernel& kernel);
 
 /// Kernels that differ only in their run-time sizes, by ascending sizes. Any of them can run the others' workloads.
-using Launcher = std::vector<const Kernel*>;
+using KernelFamily = std::vector<const BuiltKernel*>;
 
-/// In order of first appearance.
-std::vector<Launcher> launchers_of(const Build& build);
+/// In order of first appearance. Each gets one launcher.
+std::vector<KernelFamily> families_of(const Build& build);
+
+/// Each different binary of a build, once.
+std::vector<const Binary*> binaries_of(const Build& build);
+
+/// They know a binary by its place in binaries_of().
+std::vector<PlannedKernel> planned_kernels(const Build& build, const KernelFamily& family);
 
 /// The one that the build's C launcher would pick; null if it has none for this workload.
-const Kernel* nearest_kernel(const Build& build, const Workload& workload);
+const BuiltKernel* nearest_kernel(const Build& build, const Workload& workload);
 
 }  // namespace qtune::aot

@@ -6,8 +6,8 @@
 #include <charconv>
 #include <cstring>
 
-#include "deploy/emit/tables.h"
 #include "base/format.h"
+#include "deploy/emit/tables.h"
 
 namespace qtune::aot {
 namespace {
@@ -73,8 +73,8 @@ std::string c_source_of(const Build& build) {
   std::string source =
       text::format("{}#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif\n#include \"{}.h\"\n", kBanner, build.name);
   for (const std::string& section :
-       {part("types.c"), tables_of(build), part(build.device.target == Target::cuda ? "cuda.c" : "cpu.c"),
-        part("sizes.c"), part("operands.c"), part("launcher.c"), binaries_in_c(build)}) {
+       {part("loading.c"), part("tables.h"), tables_of(build), part("errors.c"), part("sizes.c"), part("operands.c"),
+        part(build.device.target == Target::cuda ? "cuda.c" : "cpu.c"), part("module.c"), binaries_in_c(build)}) {
     source.append("\n").append(section);
   }
   return source;

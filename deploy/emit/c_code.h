@@ -1,4 +1,4 @@
-// A build as C: the files of c/ under the build's name, around its tables and binaries.
+// A build as C: the C files of deploy/launcher/ under the build's name, around its tables and binaries.
 #pragma once
 
 #include <span>
@@ -15,7 +15,7 @@ inline constexpr std::string_view kBanner = "/* Written by tune build, which rep
 std::string c_header_of(const Build& build);
 std::string c_source_of(const Build& build);
 
-/// The files of c/, as they were when qtune was built.
+/// Those files, as they were when qtune was built.
 std::span<const SourceFile> embedded_c_files();
 
 }  // namespace qtune::aot

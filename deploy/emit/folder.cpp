@@ -8,12 +8,12 @@
 #include <stdexcept>
 #include <system_error>
 
+#include "base/format.h"
 #include "base/staged_file.h"
 #include "deploy/emit/c_code.h"
 #include "deploy/emit/manifest.h"
 #include "runtime/files.h"
 #include "runtime/hash.h"
-#include "base/format.h"
 
 namespace qtune::aot {
 namespace {

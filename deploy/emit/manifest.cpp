@@ -31,7 +31,7 @@ std::string path_of(std::string_view content, std::string_view extension) {
 
 std::string code_path_of(const Binary& binary) { return path_of(binary.code, binary.ptx.empty() ? ".so" : ".cubin"); }
 
-Json to_json(const Kernel& kernel, const Device& device) {
+Json to_json(const BuiltKernel& kernel, const Device& device) {
   const auto& [task, answer, plan, binary] = kernel;
   return {{"key", key_of(task.workload)},
           {"count", task.count},
@@ -136,7 +136,7 @@ Build read(const fs::path& folder, const Registry* registry) try {
 std::string manifest_of(const Build& build) {
   Json kernels = Json::array();
   std::map<std::string, std::vector<std::size_t>> kernels_by_node;
-  for (const Kernel& kernel : build.kernels) {
+  for (const BuiltKernel& kernel : build.kernels) {
     for (const std::string& node : kernel.task.nodes) {
       std::vector<std::size_t>& indices = kernels_by_node[node];
       if (indices.empty() || indices.back() != kernels.size()) indices.push_back(kernels.size());
@@ -153,7 +153,7 @@ std::string manifest_of(const Build& build) {
 
 std::map<std::string, std::string> binary_files_of(const Build& build) {
   std::map<std::string, std::string> files;
-  for (const Kernel& kernel : build.kernels) {
+  for (const BuiltKernel& kernel : build.kernels) {
     files[code_path_of(kernel.binary)] = kernel.binary.code;
     if (!kernel.binary.ptx.empty()) files[path_of(kernel.binary.ptx, ".ptx")] = kernel.binary.ptx;
   }

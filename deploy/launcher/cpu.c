@@ -8,7 +8,7 @@
 #include <cpuid.h>
 #endif
 
-typedef void range_function(const struct arguments* arguments, long long begin, long long end);
+typedef void range_function(const void* arguments, long long begin, long long end);
 
 /* The loader knows a library by its path, so the file in that path stays open for as long as it is loaded. */
 struct image {
@@ -82,15 +82,15 @@ static void close_target(kernels_module* loaded) {
 
 struct work {
   range_function* function;
-  const struct arguments* arguments;
+  const void* arguments;
 };
 
 static void run_range(void* work, int64_t begin, int64_t end) {
   ((const struct work*)work)->function(((const struct work*)work)->arguments, begin, end);
 }
 
-static kernels_status call_function(const kernels_module* loaded, int index, const int64_t grid[3],
-                                    struct arguments* arguments, const kernels_executor* executor) {
+static kernels_status call_function(const kernels_module* loaded, int index, const int64_t grid[3], void* arguments,
+                                    const kernels_executor* executor) {
   struct work work = {loaded->functions[index], arguments};
   if (executor == NULL || executor->parallel_for == NULL || grid[0] == 1) {
     run_range(&work, 0, grid[0]);

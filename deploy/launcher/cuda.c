@@ -73,11 +73,10 @@ static void close_target(kernels_module* loaded) {
   if (loaded->driver != NULL) dlclose(loaded->driver);
 }
 
-static kernels_status call_function(const kernels_module* loaded, int index, const int64_t grid[3],
-                                    struct arguments* arguments, const kernels_executor* executor) {
-  void* parameter = arguments;
+static kernels_status call_function(const kernels_module* loaded, int index, const int64_t grid[3], void* arguments,
+                                    const kernels_executor* executor) {
   const int result = loaded->cuLaunchKernel(
       loaded->functions[index], (unsigned)grid[0], (unsigned)grid[1], (unsigned)grid[2], kLaunches[index].threads, 1, 1,
-      kLaunches[index].shared_bytes, executor != NULL ? executor->stream : NULL, &parameter, NULL);
+      kLaunches[index].shared_bytes, executor != NULL ? executor->stream : NULL, &arguments, NULL);
   return check_result(loaded, result, "launch");
 }

@@ -45,7 +45,15 @@ typedef struct kernels_strides {
   int64_t batch, head, row;
 } kernels_strides;
 
-/* Pointers are to the device's memory, but for the strides. What the workload does not name is never read. */
+/* An operand or a run-time size that has no member in kernels_operands, such as "row_scale". */
+typedef struct kernels_named_operand {
+  const char* name;
+  const void* address;            /* in the device's memory; for a scalar or a size, of its value in the host's */
+  const kernels_strides* strides; /* null: no gaps */
+} kernels_named_operand;
+
+/* Pointers are to the device's memory, but for the strides and `named`. What the workload does not name is never read.
+ */
 typedef struct kernels_operands {
   size_t size; /* not read */
   /* Dense has m, a convolution has batch, and batch_matmul has all five. The others stay 0. Packing reads none. */
@@ -67,6 +75,8 @@ typedef struct kernels_operands {
   int32_t residual_zero, out_zero;
   float residual_scale, out_scale; /* out_scale and out_zero are for 8-bit outputs */
   float lo, hi;                    /* the clamp, in the output's own units */
+  const kernels_named_operand* named;
+  size_t named_count;
 } kernels_operands;
 
 /* What a launcher does at given sizes, and what it needs. */

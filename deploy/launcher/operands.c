@@ -1,114 +1,98 @@
 /* ---- Operands: from a caller's to a kernel's argument ---- */
 
+static void put(struct call* call, int offset, const void* value, size_t bytes) {
+  memcpy((char*)call->argument + offset, value, bytes);
+}
+
+static kernels_status check_pointer(const struct call* call, const char* name, const void* address, int alignment) {
+  if (address == NULL) {
+    return fail(KERNELS_BAD_ARGUMENT, "%s: the operand %s is null; this workload needs it", call->kernel->key, name);
+  }
+  if ((uintptr_t)address % (uintptr_t)alignment == 0) return KERNELS_OK;
+  return fail(KERNELS_BAD_ARGUMENT, "%s: the operand %s is misaligned; align it to %d bytes", call->kernel->key, name,
+              alignment);
+}
+
 /* An axis that is broadcast, or that the operator lacks, has no stride whatever is given. */
-static kernels_strides strides_or(const kernels_strides* given, const struct extent tight[3], const int64_t* sizes) {
-  kernels_strides strides = {(int64_t)count_of(&tight[0], sizes), (int64_t)count_of(&tight[1], sizes),
-                             (int64_t)count_of(&tight[2], sizes)};
-  if (given == NULL) return strides;
-  if (strides.batch != 0) strides.batch = given->batch;
-  if (strides.head != 0) strides.head = given->head;
-  strides.row = given->row;
-  return strides;
-}
-
-static struct arguments arguments_of(const kernels_launcher* launcher, const struct kernel* kernel,
-                                     const kernels_operands* from, const int64_t* sizes) {
-  const uintptr_t packed = launcher->constant_weights ? (uintptr_t)from->packed + (uintptr_t)kernel->packed_offset
-                                                      : (uintptr_t)from->workspace + scratch_bytes_of(kernel, sizes);
-  const struct arguments arguments = {from->a,
-                                      from->w,
-                                      from->residual,
-                                      from->out,
-                                      (void*)packed,
-                                      from->workspace,
-                                      from->a_scale,
-                                      from->a_zero,
-                                      from->w_scale,
-                                      from->w_zero,
-                                      from->bias_i32,
-                                      from->bias_f32,
-                                      {sizes[kBatch], sizes[kHeads], sizes[kM], sizes[kN], sizes[kK]},
-                                      strides_or(from->a_strides, launcher->a_strides, sizes),
-                                      strides_or(from->w_strides, launcher->w_strides, sizes),
-                                      strides_or(from->residual_strides, launcher->out_strides, sizes),
-                                      strides_or(from->out_strides, launcher->out_strides, sizes),
-                                      from->w_scale_per_channel != 0,
-                                      from->residual_zero,
-                                      from->out_zero,
-                                      from->residual_scale,
-                                      from->out_scale,
-                                      from->lo,
-                                      from->hi};
-  return arguments;
-}
-
-static kernels_status check_pointers(const kernels_launcher* launcher, const struct kernel* kernel, kernels_phase phase,
-                                     const kernels_operands* operands, const int64_t* sizes) {
-  const struct element_bytes* const bytes = &launcher->operands;
-  const int runs = phase == KERNELS_RUN;
-  const struct {
-    const char* name;
-    const void* address;
-    int is_used;
-    size_t alignment;
-  } pointers[] = {
-      {"w", operands->w, !runs || !launcher->constant_weights, 1},
-      {"w_zero", operands->w_zero, 1, bytes->w_zero},
-      {"packed", operands->packed, launcher->constant_weights, kAlignment},
-      {"workspace", operands->workspace, runs && workspace_bytes_of(launcher, kernel, sizes) > 0, kAlignment},
-      {"a", operands->a, runs, 1},
-      {"a_zero", operands->a_zero, runs, bytes->a_zero},
-      {"a_scale", operands->a_scale, runs, bytes->scales},
-      {"w_scale", operands->w_scale, runs, bytes->scales},
-      {"bias_i32", operands->bias_i32, runs, bytes->bias_i32},
-      {"bias_f32", operands->bias_f32, runs, bytes->bias_f32},
-      {"residual", operands->residual, runs, bytes->residual},
-      {"out", operands->out, runs, bytes->out},
-  };
-  for (int i = 0; i < COUNT(pointers); ++i) {
-    if (!pointers[i].is_used || pointers[i].alignment == 0) continue;
-    if (pointers[i].address == NULL) {
-      return fail(KERNELS_BAD_ARGUMENT, "%s: the operand %s is null; give it", kernel->key, pointers[i].name);
+static kernels_status bind_strides(struct call* call, const struct operand* operand, const void* given) {
+  const int64_t most = (int64_t)1 << 32; /* so that no offset can pass 2^63 */
+  int64_t wanted[3] = {0, 0, 0}, strides[3];
+  if (given != NULL) memcpy(wanted, given, sizeof wanted);
+  for (int axis = 0; axis < 3; ++axis) {
+    if (wanted[axis] < 0 || wanted[axis] > most) {
+      return fail(KERNELS_BAD_ARGUMENT, "%s: %s_strides holds %lld; give strides from 0 to %lld", call->kernel->key,
+                  operand->name, (long long)wanted[axis], (long long)most);
     }
-    if ((uintptr_t)pointers[i].address % pointers[i].alignment != 0) {
-      return fail(KERNELS_BAD_ARGUMENT, "%s: the operand %s is misaligned; align it to %zu bytes", kernel->key,
-                  pointers[i].name, pointers[i].alignment);
-    }
+    const int64_t tight = (int64_t)evaluate(call, operand->tight_strides[axis]);
+    strides[axis] = given != NULL && tight != 0 ? wanted[axis] : tight;
   }
+  put(call, operand->strides_argument, strides, sizeof strides);
   return KERNELS_OK;
 }
 
-static kernels_status check_strides(const struct kernel* kernel, const kernels_operands* operands) {
-  static const char* const kTensors[] = {"a", "w", "residual", "out"};
-  const kernels_strides* const given[] = {operands->a_strides, operands->w_strides, operands->residual_strides,
-                                          operands->out_strides};
-  const uint64_t most = (uint64_t)1 << 32; /* so that no offset can pass 2^63 */
-  for (int i = 0; i < COUNT(given); ++i) {
-    const kernels_strides* const at = given[i];
-    if (at == NULL || ((uint64_t)at->batch <= most && (uint64_t)at->head <= most && (uint64_t)at->row <= most))
-      continue;
-    return fail(KERNELS_BAD_ARGUMENT, "%s: %s_strides is out of range; give strides from 0 to 2^32", kernel->key,
-                kTensors[i]);
+static kernels_status bind_pointer(struct call* call, const struct operand* operand, const kernels_operands* given) {
+  const void *address = NULL, *strides = NULL;
+  if (operand->member != kNamed) {
+    memcpy(&address, (const char*)given + operand->member, sizeof address);
+    if (operand->strides_argument != 0) memcpy(&strides, (const char*)given + operand->strides_member, sizeof strides);
+  } else {
+    const kernels_named_operand* const named = find_named(given, operand->name);
+    if (named != NULL) address = named->address;
+    if (named != NULL) strides = named->strides;
   }
+  if (check_pointer(call, operand->name, address, operand->alignment) != KERNELS_OK) return KERNELS_BAD_ARGUMENT;
+  put(call, operand->argument, &address, sizeof address);
+  return operand->strides_argument != 0 ? bind_strides(call, operand, strides) : KERNELS_OK;
+}
+
+static kernels_status bind_scalar(struct call* call, const struct operand* operand, const kernels_operands* given) {
+  int32_t integer;
+  float real;
+  const void* const address = find_value(given, operand->name, operand->member);
+  if (check_pointer(call, operand->name, address, 1) != KERNELS_OK) return KERNELS_BAD_ARGUMENT;
+  memcpy(&integer, address, sizeof integer);
+  memcpy(&real, address, sizeof real);
+  put(call, operand->argument, address, sizeof integer);
+
+  const double value = operand->kind & kRealScalar ? (double)real : (double)integer;
+  if (operand->kind & kDivisor && value == 0) {
+    return fail(KERNELS_BAD_ARGUMENT, "%s: the operand %s is 0; set it", call->kernel->key, operand->name);
+  }
+  if (operand->least == operand->most || (value >= operand->least && value <= operand->most)) return KERNELS_OK;
+  return fail(KERNELS_BAD_ARGUMENT, "%s: the operand %s is %g; give a value from %d to %d", call->kernel->key,
+              operand->name, value, operand->least, operand->most);
+}
+
+/* Variable weights are packed into the workspace, so that a run writes nothing which another may share. */
+static kernels_status bind_buffers(struct call* call, kernels_phase phase, const kernels_operands* given) {
+  const struct kernels_launcher* const launcher = call->launcher;
+  uintptr_t packed = (uintptr_t)call->kernel->packed_offset;
+  if (phase == KERNELS_RUN && workspace_bytes_of(call) > 0) {
+    if (check_pointer(call, "workspace", given->workspace, kAlignment) != KERNELS_OK) return KERNELS_BAD_ARGUMENT;
+    put(call, launcher->workspace_argument, &given->workspace, sizeof given->workspace);
+    if (!launcher->constant_weights) packed = (uintptr_t)given->workspace + scratch_bytes_of(call);
+  }
+  if (launcher->constant_weights) {
+    if (check_pointer(call, "packed", given->packed, kAlignment) != KERNELS_OK) return KERNELS_BAD_ARGUMENT;
+    packed += (uintptr_t)given->packed;
+  }
+  put(call, launcher->packed_argument, &packed, sizeof packed);
   return KERNELS_OK;
 }
 
-static kernels_status check_values(const kernels_launcher* launcher, const struct kernel* kernel,
-                                   const kernels_operands* operands) {
-  const struct {
-    const char* name;
-    double value;
-    struct range range;
-  } values[] = {{"out_zero", (double)operands->out_zero, launcher->out_zero},
-                {"residual_zero", (double)operands->residual_zero, launcher->residual_zero},
-                {"lo", (double)operands->lo, launcher->clamp},
-                {"hi", (double)operands->hi, launcher->clamp}};
-  for (int i = 0; i < COUNT(values); ++i) {
-    const struct range range = values[i].range;
-    if (range.least == range.most || (values[i].value >= range.least && values[i].value <= range.most)) continue;
-    return fail(KERNELS_BAD_ARGUMENT, "%s: the operand %s is %g; give a value from %d to %d", kernel->key,
-                values[i].name, values[i].value, range.least, range.most);
+/* What the phase does not read stays 0, so that no kernel comes to depend on what it was not promised. */
+static kernels_status bind_operands(struct call* call, kernels_phase phase, const kernels_operands* given) {
+  const struct kernels_launcher* const launcher = call->launcher;
+  memset(call->argument, 0, (size_t)launcher->argument_bytes);
+  for (int i = launcher->sizes.begin; i < launcher->sizes.end; ++i) {
+    put(call, call->tables->sizes[i].argument, &call->sizes[i - launcher->sizes.begin], sizeof(int64_t));
   }
-  if (launcher->operands.out != 1 || operands->out_scale != 0) return KERNELS_OK;
-  return fail(KERNELS_BAD_ARGUMENT, "%s: the operand out_scale is 0; set it", kernel->key);
+  kernels_status status = bind_buffers(call, phase, given);
+  for (int i = launcher->operands.begin; i < launcher->operands.end && status == KERNELS_OK; ++i) {
+    const struct operand* const operand = &call->tables->operands[i];
+    if (!(operand->kind & (phase == KERNELS_RUN ? kReadByRuns : kReadByPacking))) continue;
+    const int is_scalar = operand->kind & (kIntegerScalar | kRealScalar);
+    status = is_scalar ? bind_scalar(call, operand, given) : bind_pointer(call, operand, given);
+  }
+  return status;
 }

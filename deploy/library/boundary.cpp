@@ -23,7 +23,7 @@ qtune_status fail(qtune_status status, std::string_view message) {
 
 }  // namespace
 
-qtune_status status_of_exception() noexcept try { throw; } catch (const Failure& error) {
+qtune_status status_of_exception() noexcept try { throw; } catch (const StatusError& error) {
   return fail(error.status, error.what());
 } catch (const std::invalid_argument& error) {
   return fail(QTUNE_BAD_ARGUMENT, error.what());
@@ -35,14 +35,15 @@ qtune_status status_of_exception() noexcept try { throw; } catch (const Failure&
 
 void throw_null(const char* name) { throw std::invalid_argument(text::format("{} is null; give one", name)); }
 
-void check_size(const void* bytes, std::size_t known, const char* name) {
+std::size_t checked_size(const void* bytes, std::size_t least, std::size_t known, const char* name) {
   constexpr std::size_t kLargest = 4096;
   const std::size_t size = *static_cast<const std::size_t*>(bytes);
-  if (size < known || size > kLargest) {
+  if (size < least || size > kLargest) {
     throw std::invalid_argument(text::format("the size of {} is {}; set it to the struct's sizeof", name, size));
   }
+  if (size <= known) return size;
   const std::span rest = std::span(static_cast<const char*>(bytes), size).subspan(known);
-  if (std::ranges::all_of(rest, [](char byte) { return byte == 0; })) return;
+  if (std::ranges::all_of(rest, [](char byte) { return byte == 0; })) return known;
   throw std::invalid_argument(text::format("{} sets a field that libqtune {} lacks; upgrade it", name, QTUNE_VERSION));
 }
 

@@ -4,14 +4,15 @@
 #include <qtune/qtune.h>
 
 #include <cstddef>
+#include <cstring>
 #include <stdexcept>
 #include <string>
 
 namespace qtune::deploy {
 
 /// For a status that the type of an exception does not tell.
-struct Failure : std::runtime_error {
-  Failure(qtune_status code, const std::string& message) : std::runtime_error(message), status(code) {}
+struct StatusError : std::runtime_error {
+  StatusError(qtune_status code, const std::string& message) : std::runtime_error(message), status(code) {}
 
   qtune_status status;
 };
@@ -47,15 +48,17 @@ qtune_status create(Handle** handle, const Make& make) {
   });
 }
 
-/// Throws unless the struct at `bytes` has `known` bytes or more, and only zeros after those.
-void check_size(const void* bytes, std::size_t known, const char* name);
+/// Throws unless the struct at `bytes` has `least` bytes or more, and only zeros after the `known` ones. Returns how
+/// many of the known ones it has.
+std::size_t checked_size(const void* bytes, std::size_t least, std::size_t known, const char* name);
 
-/// A caller's struct, which may be of a later version if it uses nothing that this one lacks. Each still has the size
-/// of its first version; when one grows, a shorter one must be copied and padded with zeros here.
+/// A copy of a caller's struct. That may be of a later version, if it uses nothing that this one lacks, or of an
+/// earlier one, whose missing members are then 0. `first_size` is the size of the struct's first version.
 template <class Struct>
-const Struct& sized(const Struct* given, const char* name) {
-  check_size(required(given, name), sizeof(Struct), name);
-  return *given;
+Struct sized(const Struct* given, const char* name, std::size_t first_size = sizeof(Struct)) {
+  Struct copy{};
+  std::memcpy(&copy, given, checked_size(required(given, name), first_size, sizeof(Struct), name));
+  return copy;
 }
 
 }  // namespace qtune::deploy

@@ -2,11 +2,11 @@
 
 #include <memory>
 
+#include "base/format.h"
 #include "deploy/library/boundary.h"
 #include "runtime/compiler.h"
 #include "runtime/cpu/host_device.h"
 #include "runtime/cuda/driver.h"
-#include "base/format.h"
 
 namespace qtune::deploy {
 namespace {

@@ -8,8 +8,8 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "runtime/hash.h"
 #include "base/format.h"
+#include "runtime/hash.h"
 
 namespace qtune::deploy {
 namespace {

@@ -59,7 +59,7 @@ History read_history(const char* path) try {
 } catch (const std::bad_alloc&) {
   throw;
 } catch (const std::exception& error) {
-  throw Failure(QTUNE_BAD_HISTORY, error.what());
+  throw StatusError(QTUNE_BAD_HISTORY, error.what());
 }
 
 Answer answer_of(const qtune_history* from, const Workload& workload, const qtune_device& device) {
@@ -74,7 +74,7 @@ Answer answer_of(const qtune_history* from, const Workload& workload, const qtun
     throw;
   } catch (const std::exception& error) {
     device.registry.templates_for(workload, device.device);  // throws if the workload is to blame
-    throw Failure(QTUNE_BAD_HISTORY, error.what());
+    throw StatusError(QTUNE_BAD_HISTORY, error.what());
   }
 }
 
@@ -97,10 +97,11 @@ qtune_status qtune_lookup(const qtune_history* history, const qtune_device* devi
                           const qtune_answer** answer) {
   return create(answer, [&] {
     if (flags > QTUNE_STRICT) throw std::invalid_argument(text::format("flags is {}; give 0 or QTUNE_STRICT", flags));
-    Answer found = answer_of(history, parse_key(required(key, "the key")), *required(device, "the device"));
+    const Workload workload = parse_key(required(key, "the key"), required(device, "the device")->registry.operators());
+    Answer found = answer_of(history, workload, *device);
     if (flags == QTUNE_STRICT && found.source != Source::exact) {
-      throw Failure(QTUNE_NOT_EXACT, text::format("{} has no exact record for '{}' ({}); tune run makes one", key,
-                                                  device->name, found.reason));
+      throw StatusError(QTUNE_NOT_EXACT, text::format("{} has no exact record for '{}' ({}); tune run makes one", key,
+                                                      device->name, found.reason));
     }
     return std::make_unique<OwnedAnswer>(std::move(found));
   });

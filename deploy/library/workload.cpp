@@ -1,13 +1,17 @@
-// A workload's key from its fields.
+// The released struct of a workload's fields, mapped onto the products.
 #include <algorithm>
 #include <array>
 
+#include "base/format.h"
 #include "deploy/library/boundary.h"
 #include "tasks/key.h"
-#include "base/format.h"
+#include "tasks/operators/product.h"
 
 namespace qtune::deploy {
 namespace {
+
+/// In the order of QTUNE_BIAS_I32 and the flags after it.
+constexpr std::array kStepsByBit{&steps::kBiasI32, &steps::kBiasF32, &steps::kClamp};
 
 int code_of(const char* field, std::int32_t code, int least, int most) {
   if (code >= least && code <= most) return code;
@@ -43,7 +47,7 @@ void require_unset(bool unset, const char* fields) {
   throw std::invalid_argument(text::format("the workload sets one of {}, which its op lacks; leave them 0", fields));
 }
 
-Shape shape_of(const qtune_workload& from) {
+ProductShape shape_of(const qtune_workload& from) {
   const int op = code_of("op", from.op, QTUNE_DENSE, QTUNE_CONV2D_TRANSPOSE);
   require_unset(op == QTUNE_BATCH_MATMUL || (from.heads | from.a_transposed | from.a_broadcast | from.w_broadcast) == 0,
                 "heads, a_transposed and the broadcasts");
@@ -69,7 +73,7 @@ Shape shape_of(const qtune_workload& from) {
 }
 
 Workload workload_from(const qtune_workload& from) {
-  Workload to = workload_of(shape_of(from));
+  Product to = usual_product(shape_of(from));
   if (to.layout != Layout::rows)
     to.layout = kImageLayouts.at(code_of("layout", from.layout, QTUNE_NHWC, QTUNE_NCHW32C));
   to.a = type_of("a", from.a);
@@ -79,13 +83,14 @@ Workload workload_from(const qtune_workload& from) {
   to.w_zero = zero_point_of("w_zero", from.w_zero);
   if (from.w_transposed != 0) to.w_layout = WeightLayout::nk;
   if (from.variable_weights != 0) to.constant_weights = false;
-  const int steps = code_of("epilogue", from.epilogue, 0, QTUNE_BIAS_I32 | QTUNE_BIAS_F32 | QTUNE_CLAMP);
-  to.epilogue = {.bias_i32 = (steps & QTUNE_BIAS_I32) != 0,
-                 .bias_f32 = (steps & QTUNE_BIAS_F32) != 0,
-                 .clamp = (steps & QTUNE_CLAMP) != 0};
-  if (from.residual != QTUNE_NO_TYPE) to.epilogue.residual = type_of("residual", from.residual);
-  validate(to);
-  return to;
+  if (from.residual != QTUNE_NO_TYPE) to.epilogue.add(steps::residual_step(type_of("residual", from.residual)));
+  const int flags = code_of("epilogue", from.epilogue, 0, (1 << kStepsByBit.size()) - 1);
+  for (std::size_t bit = 0; bit < kStepsByBit.size(); ++bit) {
+    if ((flags >> bit & 1) != 0) to.epilogue.add(*kStepsByBit[bit]);
+  }
+  Workload workload = workload_of(to);
+  validate(workload);
+  return workload;
 }
 
 }  // namespace

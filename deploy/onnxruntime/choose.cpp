@@ -41,7 +41,7 @@ Selection choose_from_history(const std::optional<std::string>& history, const D
 Selection choose_from_build(const std::filesystem::path& folder, Replacements& replacements) {
   const aot::Build build = aot::read_build(folder, built_in_registry());
   return choose(replacements, [&](const Workload& workload) {
-    const aot::Kernel* const kernel = aot::nearest_kernel(build, workload);
+    const aot::BuiltKernel* const kernel = aot::nearest_kernel(build, workload);
     if (kernel == nullptr) {
       refuse("'{}' has no kernel for {}; run tune build on this model, with this --layout", folder.string(),
              key_of(workload));

@@ -21,7 +21,8 @@ inline constexpr std::int64_t kFormat = 1;
 /// The session's config entry that names a folder of tune build's. A model never does, as the folder holds code.
 inline constexpr const char* kKernelsEntry = "qtune.kernels";
 
-/// The positions of a node's inputs. Those that its workload lacks are left out.
+/// The positions of a node's inputs. Those that its workload lacks are left out. An operand that has no slot here
+/// follows these, in the order of its operator's table.
 namespace slot {
 enum Slot : std::size_t {
   a,
@@ -44,20 +45,22 @@ inline constexpr std::array kSlotNames{
     "a",        "w",        "a_scale",        "a_zero",        "w_scale",   "w_zero",  "bias_i32",
     "bias_f32", "residual", "residual_scale", "residual_zero", "out_scale", "out_zero"};
 
+inline constexpr std::size_t kMostInputs = 24;
+
 /// There is an operator for each type of output, since no input has to be of that type.
-struct Operator {
+struct NodeType {
   const char* name;
   Type type;
   Element element;
 };
 
-inline constexpr std::array<Operator, 5> kOperators{{{"ProductS8", Type::s8, Element::s8},
+inline constexpr std::array<NodeType, 5> kNodeTypes{{{"ProductS8", Type::s8, Element::s8},
                                                      {"ProductU8", Type::u8, Element::u8},
                                                      {"ProductS32", Type::s32, Element::s32},
                                                      {"ProductF16", Type::f16, Element::f16},
                                                      {"ProductF32", Type::f32, Element::f32}}};
 
-constexpr const Operator& operator_for(Type type) { return kOperators.at(static_cast<std::size_t>(type)); }
+constexpr const NodeType& node_type_for(Type type) { return kNodeTypes.at(static_cast<std::size_t>(type)); }
 
 /// Which kernel a node runs. The members are its attributes of the same names.
 struct Choice {

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "graph/editor.h"
+#include "tasks/workload.h"
 
 namespace qtune::ort {
 

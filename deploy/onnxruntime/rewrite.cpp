@@ -27,7 +27,7 @@ class Rewriter {
   /// Adds the match's operator, with the nodes that give it its inputs.
   void add(Match match, const Choice& choice, const std::string& output, const std::string& name) {
     expose_quantization(editor, match);
-    Node node{.op = qualified_op(kDomain, operator_for(match.workload.out).name),
+    Node node{.op = qualified_op(kDomain, node_type_for(match.workload.out).name),
               .outputs = {output},
               .domain = kDomain,
               .name = name};
@@ -36,8 +36,9 @@ class Rewriter {
     node.attributes["device"] = choice.device;
     node.attributes["key"] = choice.key;
     node.attributes["schedule"] = choice.schedule;
-    if (match.workload.epilogue.clamp) node.attributes.insert({{"lo", match.lo}, {"hi", match.hi}});
-    if (match.workload.epilogue.residual) node.inputs[slot::residual] = add_rearranged(editor, graph_, match.residual);
+    if (match.workload.epilogue.has(steps::kClamp)) node.attributes.insert({{"lo", match.lo}, {"hi", match.hi}});
+    if (steps::residual_of(match.workload.epilogue))
+      node.inputs[slot::residual] = add_rearranged(editor, graph_, match.residual);
     if (std::holds_alternative<Convolution>(match.workload.shape)) {
       add_convolution(node, match);
     } else {
@@ -116,7 +117,7 @@ class Rewriter {
 
   /// ONNX Runtime optimizes what follows, such as a bias and a GELU, only if it knows the rank and the channels.
   void declare(const std::string& output, const Match& match, const Extents& shape) {
-    editor.declare(output, operator_for(match.workload.out).element, shape);
+    editor.declare(output, node_type_for(match.workload.out).element, shape);
   }
 
   Layout layout_;
@@ -154,9 +155,7 @@ Node with_explicit_padding(const Node& node, const Match& match) {
 }  // namespace
 
 Workload Replacements::workload_of(const Match& match) const {
-  Workload workload = match.workload;
-  if (workload.layout != Layout::rows) workload.layout = layout;
-  return workload;
+  return with_layout(qtune::workload_of(match.workload), layout);
 }
 
 Replacements find_replacements(const Model& model, const InputShapes& shapes, Layout layout) {

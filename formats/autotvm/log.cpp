@@ -8,10 +8,10 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/format.h"
 #include "formats/autotvm/task.h"
 #include "tasks/key.h"
 #include "tasks/sources.h"
-#include "base/format.h"
 
 namespace qtune::autotvm {
 namespace {
@@ -23,7 +23,7 @@ constexpr std::size_t kMaxLineBytes = 1 << 20;
 
 struct Line {
   std::string target;
-  Call call;
+  TvmCall call;
   std::optional<double> time_us;
 };
 
@@ -107,7 +107,7 @@ class Reader {
   }
 
   Log log_;
-  std::map<std::pair<std::string, Call>, std::optional<std::size_t>> positions_;  // in records, unless skipped
+  std::map<std::pair<std::string, TvmCall>, std::optional<std::size_t>> positions_;  // in records, unless skipped
 };
 
 Log read_lines(std::istream& file) {

@@ -14,6 +14,7 @@
 #include <string_view>
 
 #include "base/format.h"
+#include "tasks/operators/product.h"
 
 namespace qtune::autotvm {
 namespace {
@@ -31,12 +32,12 @@ std::string lower_case(std::string text) {
   return text;
 }
 
-Argument argument_of(const Call& call, std::size_t position) {
+Argument argument_of(const TvmCall& call, std::size_t position) {
   return position < call.arguments.size() ? call.arguments[position] : Argument{};
 }
 
 /// The argument as `count` numbers, over which fewer repeat: TVM's padding 1 is 1x1x1x1, and 1x2 is 1x2x1x2.
-Numbers numbers_of(const Call& call, std::size_t position, std::size_t count, std::int64_t left_out) {
+Numbers numbers_of(const TvmCall& call, std::size_t position, std::size_t count, std::int64_t left_out) {
   Numbers given = argument_of(call, position).numbers;
   if (given.empty()) given = {left_out};
   require(count % given.size() == 0);
@@ -59,7 +60,7 @@ std::int64_t quotient(std::int64_t whole, std::int64_t part) {
   return whole / part;
 }
 
-Workload matmul_of(const Call& call, bool is_batched) {
+Product matmul_of(const TvmCall& call, bool is_batched) {
   const Numbers& a = call.arguments[0].numbers;
   const Numbers& w = call.arguments[1].numbers;
   require(a.size() == (is_batched ? 3 : 2) && w.size() >= a.size());
@@ -67,21 +68,21 @@ Workload matmul_of(const Call& call, bool is_batched) {
   const std::int64_t m = a.end()[a_transposed ? -1 : -2];
   const std::int64_t k = a.end()[a_transposed ? -2 : -1];
   const std::int64_t n = quotient(elements_of(w) / (is_batched ? w[0] : 1), k);
-  Workload workload = qtune::workload_of(Dense{m, n, k});
+  Product product = usual_product(Dense{m, n, k});
   if (is_batched) {
     const std::int64_t batch = std::max(a[0], w[0]);
     const auto broadcast = [&](std::int64_t own) {
       require(own == batch || own == 1, "its operands' batches differ");
       return own == batch ? Broadcast::none : Broadcast::batch;
     };
-    workload = qtune::workload_of(BatchMatmul{batch, 1, m, n, k, a_transposed, broadcast(a[0]), broadcast(w[0])});
+    product = usual_product(BatchMatmul{batch, 1, m, n, k, a_transposed, broadcast(a[0]), broadcast(w[0])});
   } else {
     require(!a_transposed, "its activation is transposed");
-    workload.epilogue.bias_i32 = !argument_of(call, 2).numbers.empty();
+    if (!argument_of(call, 2).numbers.empty()) product.epilogue.add(steps::kBiasI32);
   }
   const bool w_transposed = numbers_of(call, 5, 1, is_batched || contains(call.name, "dense") ? 1 : 0)[0] != 0;
-  workload.w_layout = w_transposed ? WeightLayout::nk : WeightLayout::kn;
-  return workload;
+  product.w_layout = w_transposed ? WeightLayout::nk : WeightLayout::kn;
+  return product;
 }
 
 /// The order of the data's first four axes. An argument says so, or else the task's name does.
@@ -94,13 +95,13 @@ std::string_view layout_of(const std::string& words, const std::string& name) {
   throw std::invalid_argument("its layout is none of NCHW, NCHWc, NHWC, HWNC and HWCN");
 }
 
-std::string words_of(const Call& call) {
+std::string words_of(const TvmCall& call) {
   std::string words;
   for (const Argument& argument : call.arguments) words += lower_case(argument.word) + ' ';
   return words;
 }
 
-Workload convolution_of(const Call& call, const std::string& name) {
+Product convolution_of(const TvmCall& call, const std::string& name) {
   require(!contains(name, "without"), "its weights are transformed, which hides their shape");
   require(argument_of(call, 3).word.empty(), "its padding is a word, not numbers");
   const Numbers& data = call.arguments[0].numbers;
@@ -125,10 +126,10 @@ Workload convolution_of(const Call& call, const std::string& name) {
   conv.channels = elements_of(data) / (conv.batch * conv.y.size * conv.x.size);
   conv.groups = contains(name, "depthwise") ? conv.channels : numbers_of(call, transposed ? 6 : 5, 1, 1)[0];
   conv.filters = quotient(elements_of(kernel) / (conv.y.taps * conv.x.taps), quotient(conv.channels, conv.groups));
-  return qtune::workload_of(conv);
+  return usual_product(conv);
 }
 
-Workload shaped(const Call& call) {
+Product shaped(const TvmCall& call) {
   std::string name = lower_case(call.name.substr(0, call.name.find('.')));
   for (const std::string_view prefix : {"topi_nn_", "topi_x86_", "group_"}) {
     if (name.starts_with(prefix)) name.erase(0, prefix.size());
@@ -150,22 +151,23 @@ Type type_of(const Argument& tensor) {
 
 }  // namespace
 
-Workload workload_of(const Call& call) {
+Workload workload_of(const TvmCall& call) {
   const Type a = type_of(argument_of(call, 0));
   const Type w = type_of(argument_of(call, 1));
   for (const auto& [numbers, word] : call.arguments) {
     const bool is_type = numbers.empty() && (contains(word, "int") || contains(word, "float"));
     if (is_type && word != "int32") throw std::invalid_argument(text::format("it sums in {}, not in int32", word));
   }
-  Workload workload = shaped(call);
-  workload.a = a;
-  workload.w = w;
+  Product product = shaped(call);
+  product.a = a;
+  product.w = w;
+  Workload workload = qtune::workload_of(product);
   validate(workload);
   return workload;
 }
 
-std::string data_layout_of(const Call& call) {
-  if (workload_of(call).layout == Layout::rows) return std::string(name_of(Layout::rows));
+std::string data_layout_of(const TvmCall& call) {
+  if (layout_of(workload_of(call)) == Layout::rows) return std::string(name_of(Layout::rows));
   const std::string name = lower_case(call.name);
   const std::string order(layout_of(words_of(call), name));
   const Numbers& data = call.arguments[0].numbers;

@@ -18,17 +18,17 @@ struct Argument {
   auto operator<=>(const Argument&) const = default;
 };
 
-struct Call {
+struct TvmCall {
   std::string name;  // such as conv2d_NCHWc_int8.cuda
   std::vector<Argument> arguments;
 
-  auto operator<=>(const Call&) const = default;
+  auto operator<=>(const TvmCall&) const = default;
 };
 
 /// A convolution is NHWC, however TVM laid it out. Throws std::invalid_argument with the reason that there is none.
-Workload workload_of(const Call& call);
+Workload workload_of(const TvmCall& call);
 
 /// The layout in which TVM ran a call that has a workload: one of qtune's names, or else one such as "hwnc".
-std::string data_layout_of(const Call& call);
+std::string data_layout_of(const TvmCall& call);
 
 }  // namespace qtune::autotvm

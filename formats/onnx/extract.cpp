@@ -56,8 +56,7 @@ Extraction extract_tasks(const std::filesystem::path& path, const ShapeOptions& 
     const Matches matches = match_at(graph, inputs);
     for (const Match& match : matches.found) {
       const NodeId node = match.nodes.front();
-      Workload workload = match.workload;
-      workload.layout = workload_of(workload.shape).layout;
+      const Workload workload = with_layout(workload_of(match.workload), Layout::nhwc);
       const bool is_new = counted.emplace(node, key_of(workload)).second;
       Task task = is_new ? Task{workload, 1, {graph.nodes[node].label()}} : Task{workload, 0};
       if (distinct.size() > 1) task.count_by_sizes[sizes] = 1;

@@ -6,7 +6,6 @@
 
 #include "base/format.h"
 #include "formats/onnx/evaluate.h"
-#include "tasks/reference.h"
 
 namespace qtune {
 namespace {

@@ -11,6 +11,7 @@
 #include "formats/numpy/npy.h"
 #include "formats/onnx/load.h"
 #include "graph/bindings.h"
+#include "tasks/workload.h"
 
 namespace qtune {
 namespace {

@@ -3,6 +3,7 @@
 
 #include "base/message.h"
 #include "formats/onnx/proto.h"
+#include "tasks/workload.h"
 
 namespace qtune {
 namespace {

@@ -69,7 +69,7 @@ Axis axis_of(const Node& node, const Convolution& conv, Axis axis, std::size_t i
 }
 
 ProductGeometry geometry_of(const Convolution& conv, std::size_t spatial_axes, bool channels_last) {
-  ProductGeometry geometry{.workload = workload_of(conv), .output = {{conv.batch}, conv.filters}};
+  ProductGeometry geometry{.workload = usual_product(conv), .output = {{conv.batch}, conv.filters}};
   geometry.workload.layout = channels_last ? Layout::nhwc : Layout::nchw;
   Extents& shape = geometry.output.shape;
   if (spatial_axes == 2) shape.push_back(conv.outputs(conv.y));

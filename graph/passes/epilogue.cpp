@@ -53,7 +53,8 @@ struct Follower {
   bool is_scaled() const { return match.workload.out != Type::s32; }
 
   bool is_past_scaling() const {
-    return !match.bias_f32.empty() || match.workload.epilogue.residual || match.workload.epilogue.clamp;
+    return !match.bias_f32.empty() || steps::residual_of(match.workload.epilogue) ||
+           match.workload.epilogue.has(steps::kClamp);
   }
 
   bool is_single(const std::string& name) const {
@@ -94,7 +95,8 @@ bool fold_residual(const Follower& next, const std::string& name) {
   const Graph& graph = next.graph;
   Match& match = next.match;
   Epilogue& epilogue = match.workload.epilogue;
-  if (!next.is_scaled() || epilogue.residual || epilogue.clamp || op_of(match.workload) == Op::batch_matmul)
+  if (!next.is_scaled() || steps::residual_of(epilogue) || epilogue.has(steps::kClamp) ||
+      match.workload.is<BatchMatmul>())
     return false;
   if (graph[name].shape != next.output.shape || will_differ_in_shape(graph[name], graph[match.output])) return false;
   const TracedOperand traced = trace_operand(graph, name).value_or(TracedOperand{});
@@ -104,12 +106,12 @@ bool fold_residual(const Follower& next, const std::string& name) {
     match.residual = {traced.data, *walk, name};
     match.residual_scale = traced.scale;
     match.residual_zero = traced.zero;
-    epilogue.residual = type;
+    epilogue.add(steps::residual_step(type));
   } else if (graph[name].element == Element::f32) {
     match.residual = {name, in_order(elements_of(next.output.shape)), name};
-    epilogue.residual = Type::f32;
+    epilogue.add(steps::kResidualF32);
   }
-  return epilogue.residual.has_value();
+  return steps::residual_of(epilogue).has_value();
 }
 
 bool fold_add(const Follower& next) {
@@ -156,7 +158,7 @@ bool clamp(const Follower& next, double lo, double hi) {
   Match& match = next.match;
   match.lo = std::clamp(match.lo, static_cast<float>(lo), static_cast<float>(hi));
   match.hi = std::clamp(match.hi, static_cast<float>(lo), static_cast<float>(hi));
-  match.workload.epilogue.clamp = true;
+  match.workload.epilogue.add(steps::kClamp);
   return true;
 }
 
@@ -238,8 +240,8 @@ void fold_epilogue(const Graph& graph, const Output& output, Match& match) {
     if (!awaits_scale) match = longer;
     if (before == Type::f32 && longer.workload.out == Type::f16) break;  // it rounds, as a Quantize does
   }
-  match.workload.epilogue.bias_i32 = !match.bias_i32.empty();
-  match.workload.epilogue.bias_f32 = !match.bias_f32.empty();
+  if (!match.bias_i32.empty()) match.workload.epilogue.add(steps::kBiasI32);
+  if (!match.bias_f32.empty()) match.workload.epilogue.add(steps::kBiasF32);
 }
 
 std::vector<std::string> epilogue_parameters(const Graph& graph, std::string output) {

@@ -21,7 +21,7 @@ struct Output {
 enum class AxisRole { channels, reduction, batch };
 
 struct ProductGeometry {
-  Workload workload;  // its shape and layout
+  Product workload;  // its shape and layout
   Output output;
   Extents weight_shape;  // the second operand's, with axes merged or split so that each has one role
   std::vector<AxisRole> weight_roles;

@@ -27,7 +27,7 @@ std::variant<Match, Obstacle> match_product(const Graph& graph, const ProductNod
   const auto shaped = is_matmul ? matmul_geometry(graph, product) : convolution_geometry(graph, product);
   if (const auto* const obstacle = std::get_if<Obstacle>(&shaped)) return *obstacle;
   const auto& geometry = std::get<ProductGeometry>(shaped);
-  validate(geometry.workload);
+  validate(workload_of(geometry.workload));
 
   auto result = match_quantization(graph, product, geometry);
   if (Match* const match = std::get_if<Match>(&result)) {

@@ -10,11 +10,11 @@
 
 #include "graph/passes/product.h"
 #include "graph/walk.h"
-#include "tasks/workload.h"
+#include "tasks/operators/product.h"
 
 namespace qtune {
 
-/// A tensor of the graph, and the order of its elements that is the one in tasks/dimensions.h. A kernel can read it in
+/// A tensor of the graph, and the order of its elements that is the one in dimensions_of(). A kernel can read it in
 /// place if strides_of() the walk gives a stride for each of its axes, the last being 1. If not, it needs a copy.
 struct View {
   std::string tensor;
@@ -27,7 +27,7 @@ struct View {
 /// The members that are strings name tensors, as in Operands. An empty scale is 1 and an empty zero point is 0.
 /// Scales and the float bias may be f16 in the graph.
 struct Match {
-  Workload workload;  // a convolution's layout is the graph's own
+  Product workload;  // a convolution's layout is the graph's own
 
   /// The product, then what folded into it. No node is in two matches, and others read only the last one's result, so
   /// a kernel can take its place in the graph's order. The nodes that dequantize the operands are not among them:

@@ -7,7 +7,7 @@
 
 #include "base/format.h"
 #include "graph/passes/geometry.h"
-#include "tasks/dimensions.h"
+#include "tasks/operators/product.h"
 
 namespace qtune {
 namespace {
@@ -119,7 +119,7 @@ std::variant<ProductGeometry, Obstacle> matmul_geometry(const Graph& graph, cons
   geometry.output.has_fixed_channels = second.size() == 1 || weights.variance_of(columns) == Variance::fixed;
 
   if (matmul->w.is_single() && is_weight(graph, product.w.data) && !changes_shape(graph, product.w)) {
-    geometry.workload = workload_of(Dense{elements_of(first) / k, n, k});
+    geometry.workload = usual_product(Dense{elements_of(first) / k, n, k});
     return geometry;
   }
   widen_open_axes(graph[product.a.input], matmul->a.batch);
@@ -129,12 +129,12 @@ std::variant<ProductGeometry, Obstacle> matmul_geometry(const Graph& graph, cons
     return Obstacle{.reason = text::format("the batch axes of its operands, {} and {}, do not merge into two",
                                            text_of(first), text_of(second))};
   }
-  geometry.workload = workload_of(batched->sizes);
+  geometry.workload = usual_product(batched->sizes);
   return geometry;
 }
 
 void orient_matmul(const Graph& graph, const ProductNode& product, Match& match) {
-  if (op_of(match.workload) == Op::batch_matmul) {
+  if (match.workload.is<BatchMatmul>()) {
     const Tensor& first = graph[product.a.input];
     const Tensor& second = graph[product.w.input];
     const int matrix_axes = (first.shape->size() > 1 ? 1 : 0) + (second.shape->size() > 1 ? 1 : 0);
@@ -142,7 +142,7 @@ void orient_matmul(const Graph& graph, const ProductNode& product, Match& match)
     match.a.walk = repeated_along_open_axes(match.a.walk, first, batch);
     match.w.walk = repeated_along_open_axes(match.w.walk, second, batch);
   }
-  const auto [m, n, k] = product_of(match.workload);
+  const auto [m, n, k] = gemm_of(match.workload);
   const auto [a, w, out, channels] = dimensions_of(match.workload);
   if (orient(product.w, {w.batch, w.heads, k, n}, match.w.walk)) match.workload.w_layout = WeightLayout::nk;
   if (auto* const batched = std::get_if<BatchMatmul>(&match.workload.shape)) {

@@ -91,7 +91,7 @@ Type result_of(const Graph& graph, const ProductNode& product) {
   return real == Element::f16 ? Type::f16 : Type::f32;
 }
 
-Workload with_types(const Graph& graph, const ProductNode& product, Workload workload) {
+Product with_types(const Graph& graph, const ProductNode& product, Product workload) {
   const TracedOperand& w = product.w;
   workload.a = product.quantizes_a ? Type::u8 : *type_of(element_of(graph, product.a));
   workload.w = *type_of(element_of(graph, w));

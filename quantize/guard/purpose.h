@@ -1,8 +1,8 @@
 // Guesses what a tensor is for, which decides how much error it can bear.
 #pragma once
 
-#include "quantize/floats.h"
 #include "graph/graph.h"
+#include "quantize/floats.h"
 
 namespace qtune::quantize {
 

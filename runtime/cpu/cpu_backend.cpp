@@ -16,8 +16,8 @@ class CpuModule final : public Module {
   CpuModule(const Plan& plan, const Binary& binary, ParallelFor parallel_for)
       : program_(plan, binary), parallel_for_(std::move(parallel_for)) {}
 
-  void launch(std::span<const Launch> launches, const Arguments& arguments) override {
-    program_.launch(launches, arguments, parallel_for_);
+  void launch(const Launch& launch, const Grid& grid, const void* arguments) override {
+    program_.launch(launch, grid, arguments, parallel_for_);
   }
 
  private:

@@ -28,18 +28,16 @@ File in_memory(const std::string& code) {
 CpuProgram::CpuProgram(const Plan& plan, const Binary& binary)
     : file_(in_memory(binary.code)), library_({path_of(file_)}, SharedLibrary::Lifetime::object) {
   for (const auto* launches : {&plan.pack, &plan.run}) {
-    for (const Launch& launch : *launches) kernels_[launch.kernel] = library_.function<Kernel>(launch.kernel.c_str());
+    for (const Launch& launch : *launches) kernels_[launch.kernel] = library_.function<Function>(launch.kernel.c_str());
   }
 }
 
-void CpuProgram::launch(std::span<const Launch> launches, const Arguments& arguments,
+void CpuProgram::launch(const Launch& launch, const Grid& grid, const void* arguments,
                         const ParallelFor& parallel_for) const {
-  for (const Launch& launch : launches) {
-    Kernel* const kernel = kernels_.at(launch.kernel);
-    const auto body = [&](std::int64_t begin, std::int64_t end) { kernel(&arguments, begin, end); };
-    const std::int64_t items = launch.grid[0].of(arguments);
-    items == 1 ? body(0, 1) : parallel_for(items, std::cref(body));  // a reference never goes on the heap
-  }
+  Function* const kernel = kernels_.at(launch.kernel);
+  if (grid.x == 1) return kernel(arguments, 0, 1);
+  const auto body = [&](std::int64_t begin, std::int64_t end) { kernel(arguments, begin, end); };
+  parallel_for(grid.x, std::cref(body));  // a std::function keeps a reference off the heap
 }
 
 }  // namespace qtune

@@ -5,7 +5,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <span>
 #include <string>
 
 #include "runtime/compiler.h"
@@ -24,14 +23,14 @@ class CpuProgram {
   CpuProgram(const Plan& plan, const Binary& binary);
 
   /// Allocates nothing.
-  void launch(std::span<const Launch> launches, const Arguments& arguments, const ParallelFor& parallel_for) const;
+  void launch(const Launch& launch, const Grid& grid, const void* arguments, const ParallelFor& parallel_for) const;
 
  private:
-  using Kernel = void(const Arguments* arguments, long long begin, long long end);
+  using Function = void(const void* arguments, long long begin, long long end);
 
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
   SharedLibrary library_;
-  std::map<std::string, Kernel*> kernels_;
+  std::map<std::string, Function*> kernels_;
 };
 
 }  // namespace qtune

@@ -9,10 +9,10 @@
 #include <cstring>
 #include <system_error>
 
+#include "base/format.h"
 #include "runtime/compiler.h"
 #include "runtime/cpu/compiler_command.h"
 #include "runtime/files.h"
-#include "base/format.h"
 
 namespace qtune {
 namespace {

@@ -6,10 +6,10 @@
 #include <type_traits>
 #include <utility>
 
+#include "base/format.h"
 #include "runtime/cuda/cuda_program.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/nvml.h"
-#include "base/format.h"
 
 namespace qtune {
 namespace {
@@ -31,8 +31,8 @@ class CudaModule final : public Module {
   CudaModule(const Driver& driver, CUstream stream, const Plan& plan, const Binary& binary)
       : program_(driver, plan, binary), stream_(stream) {}
 
-  void launch(std::span<const Launch> launches, const Arguments& arguments) override {
-    program_.launch(launches, arguments, stream_);
+  void launch(const Launch& launch, const Grid& grid, const void* arguments) override {
+    program_.launch(launch, grid, arguments, stream_);
   }
 
  private:

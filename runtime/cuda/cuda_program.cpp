@@ -48,18 +48,15 @@ CudaProgram::CudaProgram(const Driver& driver, const Plan& plan, const Binary& b
   }
 }
 
-void CudaProgram::launch(std::span<const Launch> launches, const Arguments& arguments, CUstream stream) const {
-  Arguments copy = arguments;
-  void* parameter = &copy;
-  for (const Launch& launch : launches) {
-    // Saturated, so that the driver refuses a grid which is too large, and none wraps around to a smaller one.
-    const auto blocks = [&](int axis) {
-      return static_cast<unsigned>(std::min<std::int64_t>(launch.grid.at(axis).of(arguments), UINT32_MAX));
-    };
-    driver_.check(driver_.cuLaunchKernel(functions_.at(launch.kernel), blocks(0), blocks(1), blocks(2), launch.threads,
-                                         1, 1, launch.shared_bytes, stream, &parameter, nullptr),
-                  "launch the kernel");
-  }
+void CudaProgram::launch(const Launch& launch, const Grid& grid, const void* arguments, CUstream stream) const {
+  // Saturated, so that the driver refuses a grid which is too large, and none wraps around to a smaller one.
+  const auto blocks = [](std::int64_t count) {
+    return static_cast<unsigned>(std::min<std::int64_t>(count, UINT32_MAX));
+  };
+  void* parameter = const_cast<void*>(arguments);  // the driver only reads it
+  driver_.check(driver_.cuLaunchKernel(functions_.at(launch.kernel), blocks(grid.x), blocks(grid.y), blocks(grid.z),
+                                       launch.threads, 1, 1, launch.shared_bytes, stream, &parameter, nullptr),
+                "launch the kernel");
 }
 
 }  // namespace qtune

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <span>
 #include <string>
 
 #include "runtime/compiler.h"
@@ -21,7 +20,7 @@ class CudaProgram {
   CudaProgram(const Driver& driver, const Plan& plan, const Binary& binary);
 
   /// Neither allocates nor waits for the GPU.
-  void launch(std::span<const Launch> launches, const Arguments& arguments, CUstream stream) const;
+  void launch(const Launch& launch, const Grid& grid, const void* arguments, CUstream stream) const;
 
  private:
   const Driver& driver_;

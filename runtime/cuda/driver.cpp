@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "runtime/cuda/cuda_backend.h"
 #include "base/format.h"
+#include "runtime/cuda/cuda_backend.h"
 
 namespace qtune {
 namespace {

@@ -7,8 +7,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "runtime/shared_library.h"
 #include "base/format.h"
+#include "runtime/shared_library.h"
 
 namespace qtune {
 namespace {

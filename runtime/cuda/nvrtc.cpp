@@ -6,8 +6,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "runtime/cuda/libraries.h"
 #include "base/format.h"
+#include "runtime/cuda/libraries.h"
 
 namespace qtune {
 namespace {

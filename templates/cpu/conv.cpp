@@ -36,8 +36,8 @@ struct Staging {
 };
 
 struct DirectGemm : ConvProducts {
-  DirectGemm(const Workload& workload, const Machine& machine)
-      : ConvProducts(workload, machine.lanes),
+  DirectGemm(const Product& product, const Machine& machine)
+      : ConvProducts(product, machine.lanes),
         staged_y(conv, conv.y, y),
         staged_x(conv, conv.x, x),
         run_taps(x.tap_reach == staged_x.step ? conv.x.taps : 1),
@@ -51,23 +51,23 @@ struct DirectGemm : ConvProducts {
   std::int64_t run_steps;
 };
 
-Gemm describe(const Workload& workload, const Machine& machine) {
-  const DirectGemm gemm(workload, machine);
+PanelGemm describe(const Product& product, const Machine& machine) {
+  const DirectGemm gemm(product, machine);
   const auto is_point = [](const Axis& axis) { return axis.taps == 1 && axis.pad_before == 0 && axis.pad_after == 0; };
   const bool is_pointwise =
-      !gemm.conv.transposed && workload.layout == Layout::nhwc && is_point(gemm.conv.y) && is_point(gemm.conv.x);
+      !gemm.conv.transposed && product.layout == Layout::nhwc && is_point(gemm.conv.y) && is_point(gemm.conv.x);
   const bool is_dense = is_pointwise && gemm.conv.y.stride * gemm.conv.x.stride == 1;
   return {.machine = machine,
           .products = gemm.products(gemm.most_taps() / gemm.run_taps * gemm.run_steps * machine.group),
           .run_steps = gemm.run_steps,
           .plain_row = is_pointwise ? gemm.slab_channels() : 0,
-          .is_u8 = workload.a == Type::u8,
+          .is_u8 = product.a == Type::u8,
           .line = is_dense ? 0 : gemm.x.positions,
           .run_length = gemm.run_taps * gemm.slab_channels()};
 }
 
-Plan plan(const Workload& workload, const Tiling& tiling, Constants constants) {
-  const DirectGemm gemm(workload, tiling.machine);
+Plan plan(const Product& product, const PanelTiling& tiling, Constants constants) {
+  const DirectGemm gemm(product, tiling.machine);
   const Products& products = tiling.gemm.products;
   const std::int64_t panel_bytes = tiling.panel_bytes(tiling.shape.k / tiling.machine.group);
   const std::int64_t line_bytes = gemm.staged_x.size * gemm.conv.channels * tiling.machine.packed_activation_bytes();
@@ -83,14 +83,15 @@ Plan plan(const Workload& workload, const Tiling& tiling, Constants constants) {
   constants.add("kStageLines", stage_lines);
   constants.add("kStagedTogether", std::gcd(gemm.slab_channels(), gemm.input.block));
 
+  const Expr batch = Expr::named("batch");
   return {
       .program = make_program(constants, kKernel),
       .packed_layout = tiling.packed_layout("conv"),
       .packed_bytes = products.times(tiling.panels() * panel_bytes),
       // The last run's padding may reach past its image.
-      .workspace_bytes = {gemm.staged_y.size * line_bytes + padding_bytes, {{&Arguments::batch, 1}}},
+      .workspace_bytes = batch * (gemm.staged_y.size * line_bytes + padding_bytes),
       .pack = {{"qtune_pack", {products.times(tiling.panels())}}},
-      .run = {{"qtune_stage", {Extent{1, {{&Arguments::batch, stage_lines, gemm.staged_y.size}}}}},
+      .run = {{"qtune_stage", {ceil_div(batch * gemm.staged_y.size, stage_lines)}},
               {"qtune_conv", {products.per_row_tile(ceil_div(tiling.panels(), tiling.block_n), tiling.block_rows())}}},
   };
 }
@@ -98,7 +99,7 @@ Plan plan(const Workload& workload, const Tiling& tiling, Constants constants) {
 }  // namespace
 
 void add_conv(std::vector<Template>& templates) {
-  for (const Op op : {Op::conv2d, Op::conv2d_transpose}) {
+  for (const Operator* op : {&conv2d_operator(), &conv2d_transpose_operator()}) {
     for (const Layout layout : kImageLayouts) {
       for (const Engine* engine : kEngines) {
         templates.push_back(gemm_template({kKernel, describe, plan}, *engine, op, layout));

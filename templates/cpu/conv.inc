@@ -62,7 +62,7 @@ class Conv : public SlabPhase {
           take_row(rows[i], reinterpret_cast<const AType*>(start), kSlabChannels, stack + i * kStackRowBytes, to);
         }
         to.out += kOutBlock;
-        to.residual += kOutBlock;
+        to.pixel += kOutBlock;
       }
       at = at.y + 1 == Y::kPositions ? Position{at.image + 1, 0, 0} : Position{at.image, at.y + 1, 0};
     }
@@ -84,7 +84,8 @@ class Conv : public SlabPhase {
  private:
   const u8* input_start(const Position& at) const {
     const s64 pixel = s64{y.input(at.y)} * X::kSize + x.input(at.x);
-    return static_cast<const u8*>(args_.a) + at.image * args_.a_stride.batch + pixel * kChannels + slab * kSlabChannels;
+    return reinterpret_cast<const u8*>(args_.a) + at.image * args_.a_stride.batch + pixel * kChannels +
+           slab * kSlabChannels;
   }
 
   const u8* staged_start(const Position& at) const {
@@ -122,8 +123,7 @@ static void stage_line(const Arguments& args, s64 image, s64 slab, s64 line) {
   pad(0, StagedX::kBegin);
   pad(StagedX::kEnd, StagedX::kSize);
 
-  const AType* const pixels =
-      static_cast<const AType*>(args.a) + image * args.a_stride.batch + (y * X::kSize + StagedX::kFirst) * kInBlock;
+  const AType* const pixels = args.a + image * args.a_stride.batch + (y * X::kSize + StagedX::kFirst) * kInBlock;
 #pragma GCC unroll 1
   for (s64 first = 0; first < kSlabChannels; first += kStagedTogether) {
     const AType* __restrict const from = pixels + InImage::channel_offset(slab * kSlabChannels + first);

@@ -1,9 +1,9 @@
 // The host's description of depthwise.inc.
+#include "base/format.h"
 #include "templates/convolution.h"
 #include "templates/cpu/machine.h"
 #include "templates/template.h"
 #include "templates/tiles.h"
-#include "base/format.h"
 
 namespace qtune::cpu {
 namespace {
@@ -39,11 +39,11 @@ struct Window {
 
 /// A config's knobs, and all that follows from them.
 struct Tiling {
-  Tiling(const Workload& workload, const Device& device, const Config& config)
-      : conv(std::get<Convolution>(workload.shape)),
-        out(output_image(workload)),
+  Tiling(const Product& product, const Device& device, const Config& config)
+      : conv(std::get<Convolution>(product.shape)),
+        out(output_image(product)),
         lanes(machine_of(device.isa).lanes),
-        step_taps(machine_of(device.isa).group == 4 && workload.w == Type::s8 && workload.w_zero == ZeroPoint::none &&
+        step_taps(machine_of(device.isa).group == 4 && product.w == Type::s8 && product.w_zero == ZeroPoint::none &&
                           conv.x.dilation == 1
                       ? 4
                       : 1),
@@ -84,27 +84,27 @@ Rejection reject(const Tiling& tiling) {
   return std::nullopt;
 }
 
-Space space(const Workload& workload, const Device& device) {
-  return {kKnobs, [=](const Config& config) { return reject(Tiling(workload, device, config)); }};
+Space space(const Product& product, const Device& device) {
+  return {kKnobs, [=](const Config& config) { return reject(Tiling(product, device, config)); }};
 }
 
 /// The tile in L1 that costs the least for each output. If threads are left with work, a block is a cache line of
 /// channels; or all of them where lines straddle pixels, so that no line is fetched twice.
-Config default_config(const Workload& workload, const Device& device) {
+Config default_config(const Product& product, const Device& device) {
   const auto cost = [&](const Config& config) {
-    const Tiling tiling(workload, device, config);
+    const Tiling tiling(product, device, config);
     // With under 8 sums in flight, a multiply-add waits for the one before.
     const double products = ratio(tiling.steps() * 4, tiling.pixels);
     return 2 * tiling.staged() + products / filled(tiling.out.width, tiling.pixels);
   };
   Config best{{"block_c", 1}, {"block_w", 1}, {"tile_h", 1}, {"pixels", 1}};
-  const Space valid = space(workload, device);
+  const Space valid = space(product, device);
   for (std::uint64_t index = 0; index < valid.combinations() / kKnobs.front().values.size(); ++index) {
     const std::optional<Config> config = valid.at(index);
-    const bool fits = config && Tiling(workload, device, *config).window_bytes() <= kWindowBytesInL1;
+    const bool fits = config && Tiling(product, device, *config).window_bytes() <= kWindowBytesInL1;
     if (fits && cost(*config) < cost(best)) best = *config;
   }
-  const Tiling tiling(workload, device, best);
+  const Tiling tiling(product, device, best);
   const std::int64_t spare = tiling.conv.batch * tiling.items_per_image() / (kItemsPerThread * device.units);
   const std::int64_t wanted =
       tiling.out.channels % kCacheLine == 0 ? kCacheLine / tiling.lanes : 2 * tiling.vectors() - 1;
@@ -112,18 +112,18 @@ Config default_config(const Workload& workload, const Device& device) {
   return best;
 }
 
-std::vector<double> features(const Workload& workload, const Device& device, const Config& config) {
-  const Tiling tiling(workload, device, config);
+std::vector<double> features(const Product& product, const Device& device, const Config& config) {
+  const Tiling tiling(product, device, config);
   return {tiling.staged(), filled(tiling.out.width, tiling.pixels), ratio(tiling.window_bytes(), kWindowBytesInL1),
           filled(tiling.conv.batch * tiling.items_per_image(), device.units), ratio(1, tiling.tile_h * tiling.tile_w)};
 }
 
-Plan plan(const Workload& workload, const Device& device, const Config& config) {
-  const Tiling tiling(workload, device, config);
+Plan plan(const Product& product, const Device& device, const Config& config) {
+  const Tiling tiling(product, device, config);
   const std::int64_t taps = tiling.conv.y.taps * tiling.conv.x.taps;
 
-  Constants constants(workload, {.n = tiling.out.channels, .k = taps}, config);
-  ConvProducts(workload, 1).add_to(constants);
+  Constants constants(product, {.n = tiling.out.channels, .k = taps}, config);
+  ConvProducts(product, 1).add_to(constants);
   tiling.y.add_to(constants, "WindowY");
   tiling.x.add_to(constants, "WindowX");
   constants.add("kLanes", tiling.lanes);
@@ -136,25 +136,26 @@ Plan plan(const Workload& workload, const Device& device, const Config& config) 
 
   return {.program = make_program(constants, kKernel),
           .packed_layout = text::format("cpu.depthwise.c{}t{}.v1", tiling.lanes, tiling.step_taps),
-          .packed_bytes = {tiling.vectors() * (tiling.steps() + 1) * tiling.lanes * 4},
-          .pack = {{"qtune_pack", {Extent{tiling.vectors()}}}},
-          .run = {{"qtune_depthwise", {Extent{tiling.items_per_image(), {{&Arguments::batch, 1}}}}}}};
+          .packed_bytes = tiling.vectors() * (tiling.steps() + 1) * tiling.lanes * 4,
+          .pack = {{"qtune_pack", {tiling.vectors()}}},
+          .run = {{"qtune_depthwise", {Expr::named("batch") * tiling.items_per_image()}}}};
 }
 
 }  // namespace
 
 void add_depthwise(std::vector<Template>& templates) {
   for (const Layout layout : kImageLayouts) {
-    templates.push_back({.name = template_name("depthwise", layout, "cpu"),
-                         .target = Target::cpu,
-                         .op = Op::conv2d,
-                         .layout = layout,
-                         .version = version_of(1, kKernel),
-                         .supports = [](const Workload& workload, const Device&) { return is_depthwise(workload); },
-                         .space = space,
-                         .default_config = default_config,
-                         .plan = plan,
-                         .features = features});
+    templates.push_back(
+        {.name = template_name("depthwise", layout, "cpu"),
+         .target = Target::cpu,
+         .op = &conv2d_operator(),
+         .layout = layout,
+         .version = version_of(1, kKernel),
+         .supports = of_product([](const Product& product, const Device&) { return is_depthwise(product); }),
+         .space = of_product(space),
+         .default_config = of_product(default_config),
+         .plan = of_product(plan),
+         .features = of_product(features)});
   }
 }
 

@@ -54,7 +54,7 @@ inline Lanes* packed_steps(const Arguments& args, s64 vector) {
   return static_cast<Lanes*>(args.packed) + vector * (kSteps + 1);
 }
 
-inline AType activation_zero(const Arguments& args) { return kAZero ? *static_cast<const AType*>(args.a_zero) : 0; }
+inline AType activation_zero(const Arguments& args) { return kAZero ? *args.a_zero : 0; }
 
 /// A tile's walk, a few pixels of each row, is one that no hardware prefetcher follows. So each input and output asks
 /// for the one a tile further down, if the image is too large to be in L2 already.
@@ -88,7 +88,7 @@ static void stage_span(const AType* line, s64 first_x, s64 channel, Vector<AType
 }
 
 static void stage(const Arguments& args, const Position& first, s64 channel, Window& window) {
-  const AType* const image = static_cast<const AType*>(args.a) + first.image * args.a_stride.batch;
+  const AType* const image = args.a + first.image * args.a_stride.batch;
   const auto zero = splat(activation_zero(args));
   const SlabPhase whole(0);
 #pragma GCC unroll 1
@@ -125,7 +125,7 @@ static void convolve(const Arguments& args, const Position first, s64 vector, co
   const Lanes* __restrict const weights = packed_steps(args, vector);
   Columns columns(args, vector * kLanes, kN - vector * kLanes);
   columns.offset -= (activation_zero(args) + Math::kShift) * bits_as<Vector<u32>>(weights[kSteps]);
-  const OutType* const out = static_cast<const OutType*>(args.out) + columns.first;
+  const OutType* const out = args.out + columns.first;
   const s64 width = min(kTileW, X::kOutputs - first.x);
 #pragma GCC unroll 1
   for (s64 y = 0; y < min(kTileH, Y::kOutputs - first.y); ++y) {
@@ -148,7 +148,8 @@ static void convolve(const Arguments& args, const Position first, s64 vector, co
         epilogue.store(whole, false, [&](int i) {
           const s64 pixel = x + group + i;
           const bool exists = group + i < kPixels && (X::kOutputs % kPixels == 0 || pixel < width);
-          return Target{{start.out + pixel * kOutBlock, start.residual + pixel * kOutBlock, exists}, columns};
+          return Target{{start.out + pixel * kOutBlock, start.outer, s32(start.pixel + pixel * kOutBlock), exists},
+                        columns};
         });
       }
     }

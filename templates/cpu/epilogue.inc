@@ -6,14 +6,9 @@
 
 namespace qtune {
 
-template <class T>
-inline T in_output_units(const Arguments& args, T value) {
-  return sizeof(OutType) == 1 ? value / args.out_scale : value;
-}
-
 inline s32 weight_zero(const Arguments& args, s64 channel) {
   if (kWZero == ZeroPoint::none) return 0;
-  return static_cast<const WType*>(args.w_zero)[kWZero == ZeroPoint::channel ? channel : 0];
+  return args.w_zero[kWZero == ZeroPoint::channel ? channel : 0];
 }
 
 /// What the epilogue needs of kLanes output channels from `first` on, of which `count` or all exist.
@@ -28,14 +23,14 @@ struct Columns {
   Columns(const Arguments& args, s64 first_channel, s64 channels) : first(first_channel), count(channels) {
     if (kBiasI32) offset = bits_as<Vector<u32>>(load_lanes(args.bias_i32 + first, count));
     if (kSame<OutType, s32>) return;
-    const auto w_scale = args.w_scale_stride == 0 ? splat(*args.w_scale) : load_lanes(args.w_scale + first, count);
-    multiplier = in_output_units(args, *args.a_scale * w_scale);
-    if (kBiasF32) bias = in_output_units(args, load_lanes(args.bias_f32 + first, count));
+    const auto w_scale = args.w_scale_per_channel == 0 ? splat(*args.w_scale) : load_lanes(args.w_scale + first, count);
+    multiplier = in_working_units(args, *args.a_scale * w_scale);
+    if (kBiasF32) bias = in_working_units(args, load_lanes(args.bias_f32 + first, count));
   }
 
   Vector<u32> weight_zeros(const Arguments& args) const {
     if (kWZero != ZeroPoint::channel) return splat<u32>(weight_zero(args, 0));
-    return __builtin_convertvector(load_lanes(static_cast<const WType*>(args.w_zero) + first, count), Vector<u32>);
+    return __builtin_convertvector(load_lanes(args.w_zero + first, count), Vector<u32>);
   }
 };
 
@@ -45,14 +40,57 @@ struct Target {
   const Columns& columns;
 };
 
+/// What a step sees of one vector. templates/epilogue.inc has the interface.
+struct Outputs {
+  static constexpr int kCount = 1;
+
+  struct Elements {
+    Vector<f32> operator[](int) const { return vector; }
+    Vector<f32> vector;
+  };
+
+  static Vector<f32> splat(f32 value) { return qtune::splat(value); }
+  static Vector<f32> fma(Vector<f32> a, Vector<f32> b, Vector<f32> c) { return qtune::fma(a, b, c); }
+  s64 row() const { return to.place.outer; }
+
+  template <class T>
+  __attribute__((always_inline)) Elements read(const T* tensor, const Strides& strides) const {
+    if (!to.place.exists) return {Vector<f32>{}};
+    return {
+        to_float(load_channels<OutImage>(tensor + to.place.offset_in(strides), to.columns.first, to.columns.count))};
+  }
+
+  const Target& to;
+  Vector<f32> reals[kCount];
+};
+
+/// Outputs whose `read` only prefetches. The compiler drops the steps' arithmetic on them, as nothing uses it.
+struct PrefetchingOutputs {
+  static constexpr int kCount = 1;
+
+  static f32 splat(f32 value) { return value; }
+  static f32 fma(f32 a, f32, f32) { return a; }
+  s64 row() const { return place.outer; }
+
+  template <class T>
+  __attribute__((always_inline)) const f32* read(const T* tensor, const Strides& strides) const {
+    __builtin_prefetch(tensor + place.offset_in(strides) + channel);
+    return reals;
+  }
+
+  const Place& place;
+  s64 channel;
+  f32 reals[kCount] = {};
+};
+
 /// What all channels share. A local copy tells the compiler that no output overwrites it.
 class Epilogue {
  public:
   explicit Epilogue(const Arguments& args)
-      : out_(static_cast<OutType*>(args.out)),
-        residual_(static_cast<const ResidualType*>(args.residual)),
-        residual_zero_(sizeof(ResidualType) == 1 ? args.residual_zero : 0),
-        residual_multiplier_(in_output_units(args, args.residual_scale)),
+      : out_(args.out),
+        factor_steps_(args),
+        value_steps_(args),
+        last_factor_(kScalesLast ? 1 / args.out_scale : 1),
         lo_(kClamp ? args.lo : kLowest<OutType>),
         hi_(kClamp ? args.hi : kHighest<OutType>),
         quantizer_(lo_, hi_, args.out_zero) {}
@@ -62,7 +100,8 @@ class Epilogue {
   __attribute__((always_inline)) void prefetch(const Place& place, s64 first) const {
     for (s64 i = 0; OutImage::kContiguous && i < kChannels; i += 64 / sizeof(OutType)) {
       __builtin_prefetch(out_ + place.out + first + i, 1);
-      if (kResidual) __builtin_prefetch(residual_ + place.residual + first + i);
+      PrefetchingOutputs outputs{place, first + i};
+      value_steps_.apply(outputs);
     }
   }
 
@@ -93,13 +132,12 @@ class Epilogue {
 
  private:
   __attribute__((always_inline)) Vector<f32> real_of(Vector<u32> sums, const Target& to) const {
-    const Columns& columns = to.columns;
-    const auto real = fma(__builtin_convertvector(bits_as<Vector<s32>>(sums), Vector<f32>), columns.multiplier,
-                          kBiasF32 ? columns.bias : Vector<f32>{});
-    if (!kResidual || !to.place.exists) return real;
-    const auto residual =
-        to_float(load_channels<OutImage>(residual_ + to.place.residual, columns.first, columns.count));
-    return fma(sizeof(ResidualType) == 1 ? residual - residual_zero_ : residual, splat(residual_multiplier_), real);
+    Outputs outputs{to, {__builtin_convertvector(bits_as<Vector<s32>>(sums), Vector<f32>)}};
+    Vector<f32>& real = outputs.reals[0];
+    factor_steps_.apply(outputs);
+    real = fma(real, to.columns.multiplier, kBiasF32 ? to.columns.bias : Vector<f32>{});
+    value_steps_.apply(outputs);
+    return kScalesLast ? real * last_factor_ : real;
   }
 
   /// These keep NaN.
@@ -115,9 +153,9 @@ class Epilogue {
   }
 
   OutType* out_;
-  const ResidualType* residual_;
-  f32 residual_zero_;
-  f32 residual_multiplier_;
+  FactorSteps factor_steps_;
+  ValueSteps value_steps_;
+  f32 last_factor_;
   f32 lo_;
   f32 hi_;
   Quantizer quantizer_;

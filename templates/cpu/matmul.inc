@@ -31,7 +31,8 @@ class Matmul {
   }
 
   const u8* input(s64 row) const {
-    return static_cast<const u8*>(args_.a) + matrix_offset(args_, args_.a_stride, index_) + row * args_.a_stride.row;
+    return reinterpret_cast<const u8*>(args_.a) + matrix_offset(args_, args_.a_stride, index_) +
+           row * args_.a_stride.row;
   }
 
   /// The stack has room for rows as long as the tuned ones.
@@ -39,12 +40,12 @@ class Matmul {
 
   void describe(s64 first, s64 count, Row* rows, u8* stack) const {
     const s64 a_stride = args_.a_stride.row, out_stride = args_.out_stride.row;
-    const s64 residual_stride = args_.residual_stride.row, stride = row_bytes();
+    const s64 earlier_rows = index_ * args_.m, stride = row_bytes();
     const s64 out = matrix_offset(args_, args_.out_stride, index_);
     const auto* const a = reinterpret_cast<const AType*>(input(0));
     const u8* packed = packed_row(first);
     for (s64 i = 0, row = first; i < count; ++i, ++row, packed += stride) {
-      const Place place{out + row * out_stride, row * residual_stride, true};
+      const Place place{out + row * out_stride, earlier_rows + row, 0, true};
       if (!uses_workspace()) {
         take_row(rows[i], a + row * a_stride, depth(), stack + i * kStackRowBytes, place);
       } else {
@@ -66,9 +67,10 @@ class Matmul {
   }
 
   void pack_panel(s64 index) const {
-    const s64 stride = kRunTimeSizes ? args_.w_stride.row : kWeightsKN ? kN : kK;
-    const WType* const from = static_cast<const WType*>(args_.w) + matrix_offset(args_, args_.w_stride, index_) +
-                              index * kTileN * (kWeightsKN ? 1 : stride);
+    const Strides w_stride = RunTime<>(args_).w_stride;
+    const s64 stride = w_stride.row;
+    const WType* const from =
+        args_.w + matrix_offset(args_, w_stride, index_) + index * kTileN * (kWeightsKN ? 1 : stride);
     const s64 columns = min(kTileN, columns_of(args_) - index * kTileN);
     const s64 whole_steps = kConstantWeights ? 0 : depth() / kGroup;
     if (!kConstantWeights)

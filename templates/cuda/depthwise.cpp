@@ -23,10 +23,10 @@ const std::vector<Knob> kKnobs{{"threads", {32, 64, 128, 256}},
 
 /// A config's knobs, and all that follows from them.
 struct Tiling {
-  Tiling(const Workload& workload, const Config& config)
-      : conv(std::get<Convolution>(workload.shape)),
-        out(output_image(workload)),
-        passes(workload.w_zero == ZeroPoint::none ? 1 : 2),
+  Tiling(const Product& product, const Config& config)
+      : conv(std::get<Convolution>(product.shape)),
+        out(output_image(product)),
+        passes(product.w_zero == ZeroPoint::none ? 1 : 2),
         threads(config.at("threads")),
         unroll(config.at("unroll") != 0),
         tile_h(config.at("tile_h")),
@@ -73,19 +73,19 @@ Rejection reject(const Tiling& tiling) {
   return std::nullopt;
 }
 
-Space space(const Workload& workload, const Device& /*device*/) {
-  return {kKnobs, [=](const Config& config) { return reject(Tiling(workload, config)); }};
+Space space(const Product& product, const Device& /*device*/) {
+  return {kKnobs, [=](const Config& config) { return reject(Tiling(product, config)); }};
 }
 
 /// The widest vector that leaves each multiprocessor a warp, and the largest tile that leaves it 16 to hide latency
 /// with. Where a pixel has less than a sector, a tile of pixels would leave gaps between the lanes' accesses.
-Config default_config(const Workload& workload, const Device& device) {
-  const Image out = output_image(workload);
+Config default_config(const Product& product, const Device& device) {
+  const Image out = output_image(product);
   Config config{{"threads", kWarpSize}, {"unroll", 0}, {"tile_h", 1}, {"tile_w", 1}, {"vector", 1}};
   const auto raise = [&](const char* knob, int value, std::int64_t fewest_warps) {
     Config raised = config;
     raised[knob] = value;
-    const Tiling tiling(workload, raised);
+    const Tiling tiling(product, raised);
     const std::int64_t warps = tiling.conv.batch * tiling.threads_per_image() / kWarpSize;
     if (!reject(tiling) && warps >= fewest_warps * device.units) config = std::move(raised);
   };
@@ -102,23 +102,23 @@ Config default_config(const Workload& workload, const Device& device) {
   return config;
 }
 
-std::vector<double> features(const Workload& workload, const Device& device, const Config& config) {
-  const Tiling tiling(workload, config);
+std::vector<double> features(const Product& product, const Device& device, const Config& config) {
+  const Tiling tiling(product, config);
   const std::int64_t blocks = tiling.conv.batch * tiling.blocks_per_image();
   return {ratio(blocks * tiling.threads / kWarpSize, device.units), filled(blocks, device.units),
           filled(tiling.out.height, tiling.tile_h) * filled(tiling.out.width, tiling.tile_w),
           ratio(1, tiling.tile_w * tiling.vector), ratio(tiling.registers(), kMaxRegistersPerThread)};
 }
 
-Plan plan(const Workload& workload, const Device& /*device*/, const Config& config) {
-  const Tiling tiling(workload, config);
+Plan plan(const Product& product, const Device& /*device*/, const Config& config) {
+  const Tiling tiling(product, config);
   const Convolution& conv = tiling.conv;
   const std::int64_t taps = conv.y.taps * conv.x.taps;
   const std::int64_t packed_channels = round_up(conv.channels, kWidestVector);
   const std::int64_t common = std::gcd(conv.x.stride, conv.x.dilation);
 
-  Constants constants(workload, {.n = conv.channels, .k = taps}, config);
-  ConvProducts(workload, 1).add_to(constants);
+  Constants constants(product, {.n = conv.channels, .k = taps}, config);
+  ConvProducts(product, 1).add_to(constants);
   constants.add("kPackedChannels", packed_channels);
   constants.add("kTilesH", tiling.tiles_h());
   constants.add("kTilesW", tiling.tiles_w());
@@ -133,15 +133,15 @@ Plan plan(const Workload& workload, const Device& /*device*/, const Config& conf
 
   return {.program = make_program(constants, kKernel),
           .packed_layout = "cuda.depthwise.v1",
-          .packed_bytes = {taps * packed_channels + 4 * conv.channels},
-          .pack = {{"qtune_pack", {{{ceil_div(packed_channels, tiling.threads)}}}, tiling.threads}},
+          .packed_bytes = taps * packed_channels + 4 * conv.channels,
+          .pack = {{"qtune_pack", {ceil_div(packed_channels, tiling.threads)}, tiling.threads}},
           .run = {{"qtune_depthwise",
-                   {{{tiling.blocks_per_image(), {{&Arguments::batch, 1}}}}},
+                   {Expr::named("batch") * tiling.blocks_per_image()},
                    tiling.threads,
                    static_cast<int>(3 * 4 * tiling.block_channels())}}};
 }
 
-bool supports(const Workload& workload, const Device& device) { return device.sm >= 61 && is_depthwise(workload); }
+bool supports(const Product& product, const Device& device) { return device.sm >= 61 && is_depthwise(product); }
 
 }  // namespace
 
@@ -149,14 +149,14 @@ void add_depthwise(std::vector<Template>& templates) {
   for (const Layout layout : kImageLayouts) {
     templates.push_back({.name = template_name("depthwise", layout, "dp4a"),
                          .target = Target::cuda,
-                         .op = Op::conv2d,
+                         .op = &conv2d_operator(),
                          .layout = layout,
                          .version = version_of(1, kKernel),
-                         .supports = supports,
-                         .space = space,
-                         .default_config = default_config,
-                         .plan = plan,
-                         .features = features});
+                         .supports = of_product(supports),
+                         .space = of_product(space),
+                         .default_config = of_product(default_config),
+                         .plan = of_product(plan),
+                         .features = of_product(features)});
   }
 }
 

@@ -66,11 +66,11 @@ template <int kCount, int kUnrolledRows, class GetColumns>
 __device__ inline void convolve(const Arguments& args, const Position& first, s32 channel, bool exists,
                                 GetColumns get_columns) {
   Column columns[kCount];
-  const u32 zeros = kAZero ? *static_cast<const u8*>(args.a_zero) * kOnes : 0;
+  const u32 zeros = kAZero ? *reinterpret_cast<const u8*>(args.a_zero) * kOnes : 0;
   const SlabPhase whole(0);
   const s32 x = whole.x.input(first.x);
   const u8* const plane =
-      static_cast<const u8*>(args.a) + first.image * args.a_stride.batch + InImage::channel_offset(channel);
+      reinterpret_cast<const u8*>(args.a) + first.image * args.a_stride.batch + InImage::channel_offset(channel);
 
 #pragma unroll 1
   for (s32 row = 0; row < kTileH; ++row) {
@@ -105,7 +105,7 @@ extern "C" __global__ __launch_bounds__(kThreads) void qtune_pack(const Argument
   u32 sum = 0;
 #pragma unroll 1
   for (s64 tap = 0; tap < kTaps; ++tap) {
-    const WType weight = channel < kN ? static_cast<const WType*>(args.w)[s64{channel} * kTaps + tap] : 0;
+    const WType weight = channel < kN ? args.w[s64{channel} * kTaps + tap] : 0;
     static_cast<WType*>(args.packed)[tap * kPackedChannels + channel] = weight;
     sum += weight;
   }

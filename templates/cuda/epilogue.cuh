@@ -17,13 +17,9 @@ struct Column {
   f32 bias;
 };
 
-__device__ inline f32 in_output_units(const Arguments& args, f32 value) {
-  return sizeof(OutType) == 1 ? value / args.out_scale : value;
-}
-
 __device__ inline u32 weight_zero(const Arguments& args, s32 channel) {
   if (kWZero == ZeroPoint::none) return 0;
-  return static_cast<const WType*>(args.w_zero)[kWZero == ZeroPoint::channel ? channel : 0];
+  return args.w_zero[kWZero == ZeroPoint::channel ? channel : 0];
 }
 
 /// Only loads, so that a caller can leave them in flight. `finish_column` does the arithmetic.
@@ -39,10 +35,10 @@ struct RawColumn {
 
 __device__ inline RawColumn load_column(const Arguments& args, s32 channel, u32 weight_sum) {
   RawColumn raw{weight_sum};
-  if (kAZero) raw.a_zero = *static_cast<const AType*>(args.a_zero);
+  if (kAZero) raw.a_zero = *args.a_zero;
   if (!kSame<OutType, s32>) {
     raw.a_scale = *args.a_scale;
-    raw.w_scale = args.w_scale[channel * args.w_scale_stride];
+    raw.w_scale = args.w_scale[args.w_scale_per_channel != 0 ? channel : 0];
   }
   if (kBiasI32) raw.bias_i32 = args.bias_i32[channel];
   if (kBiasF32) raw.bias_f32 = args.bias_f32[channel];
@@ -50,8 +46,8 @@ __device__ inline RawColumn load_column(const Arguments& args, s32 channel, u32 
 }
 
 __device__ inline Column finish_column(const Arguments& args, const RawColumn& raw) {
-  return {raw.bias_i32 - raw.a_zero * raw.weight_sum, in_output_units(args, raw.a_scale * raw.w_scale),
-          kBiasF32 ? in_output_units(args, raw.bias_f32) : 0.0f};
+  return {raw.bias_i32 - raw.a_zero * raw.weight_sum, in_working_units(args, raw.a_scale * raw.w_scale),
+          kBiasF32 ? in_working_units(args, raw.bias_f32) : 0.0f};
 }
 
 /// kCount neighbouring channels of a row, of which `left` or all exist. They move in the widest pieces that the layout
@@ -114,6 +110,7 @@ template <class Out>
 __device__ inline Out convert(const Arguments& args, f32 real) {
   if constexpr (sizeof(Out) == 1) {
     const f32 zero = args.out_zero;
+    if (kScalesLast) real *= 1 / args.out_scale;
     real = fminf(fmaxf(real, (kClamp ? args.lo : kLowest<Out>)-zero), (kClamp ? args.hi : kHighest<Out>)-zero);
     // Adding 1.5 x 2^23 rounds to even and leaves the integer in the low bits, at four times the rate of a cvt.
     return static_cast<Out>(__float_as_int(real + 12582912.0f) + args.out_zero);
@@ -128,25 +125,47 @@ __device__ inline Out convert(const Arguments& args, f32 real) {
   }
 }
 
+/// What a step sees of a run. templates/epilogue.inc has the interface.
+template <int kLength>
+struct Outputs {
+  static constexpr int kCount = kLength;
+
+  __device__ static f32 splat(f32 value) { return value; }
+  __device__ static f32 fma(f32 a, f32 b, f32 c) { return fmaf(a, b, c); }
+  __device__ s64 row() const { return place.outer; }
+
+  template <class T>
+  __device__ Run<T, kCount> read(const T* tensor, const Strides& strides) const {
+    Run<T, kCount> run;
+    run.load(tensor + place.offset_in(strides), channel, left);
+    return run;
+  }
+
+  Place place;
+  s32 channel;
+  s32 left;
+  f32 reals[kCount];
+};
+
 /// Finishes and stores kCount outputs of one row. The first exists, and its product has `left` from there on.
 template <int kCount>
 __device__ inline void store_outputs(const Arguments& args, const Place& place, s32 channel, s32 left,
                                      const u32 (&sums)[kCount], const Column (&columns)[kCount]) {
-  Run<ResidualType, kCount> residual;
-  if constexpr (kResidual)
-    residual.load(static_cast<const ResidualType*>(args.residual) + place.residual, channel, left);
-  const f32 residual_multiplier = in_output_units(args, args.residual_scale);
-  const f32 residual_zero = sizeof(ResidualType) == 1 ? args.residual_zero : 0;
+  Outputs<kCount> outputs{place, channel, left};
+  f32(&reals)[kCount] = outputs.reals;
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) reals[i] = static_cast<f32>(static_cast<s32>(sums[i] + columns[i].offset));
+  FactorSteps(args).apply(outputs);
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) reals[i] = fmaf(reals[i], columns[i].multiplier, columns[i].bias);
+  ValueSteps(args).apply(outputs);
 
   Run<OutType, kCount> out;
 #pragma unroll
   for (int i = 0; i < kCount; ++i) {
-    const s32 sum = sums[i] + columns[i].offset;
-    f32 real = fmaf(static_cast<f32>(sum), columns[i].multiplier, columns[i].bias);
-    if (kResidual) real = fmaf(residual[i] - residual_zero, residual_multiplier, real);
-    out[i] = kSame<OutType, s32> ? static_cast<OutType>(sum) : convert<OutType>(args, real);
+    out[i] = kSame<OutType, s32> ? static_cast<OutType>(sums[i] + columns[i].offset) : convert<OutType>(args, reals[i]);
   }
-  out.store(static_cast<OutType*>(args.out) + place.out, channel, left);
+  out.store(args.out + place.out, channel, left);
 }
 
 }  // namespace qtune

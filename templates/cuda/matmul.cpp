@@ -4,29 +4,29 @@
 namespace qtune::cuda {
 namespace {
 
-bool is_a_transposed(const Workload& workload) {
-  const auto* const batched = std::get_if<BatchMatmul>(&workload.shape);
+bool is_a_transposed(const Product& product) {
+  const auto* const batched = std::get_if<BatchMatmul>(&product.shape);
   return batched != nullptr && batched->a_transposed;
 }
 
-Gemm describe(const Workload& workload) {
+Gemm describe(const Product& product) {
   const auto loader = [](bool transposing) { return Loader{.bundle = transposing ? 4 : 1}; };
-  if (op_of(workload) == Op::dense) return {matmul_products(workload)};
-  return {.products = matmul_products(workload),
-          .a = loader(is_a_transposed(workload)),
-          .w = loader(workload.w_layout == WeightLayout::kn),
+  if (product.is<Dense>()) return {matmul_products(product)};
+  return {.products = matmul_products(product),
+          .a = loader(is_a_transposed(product)),
+          .w = loader(product.w_layout == WeightLayout::kn),
           .packed_layout = ""};
 }
 
-void add_constants(const Workload& workload, Constants& constants) {
-  constants.add("kATransposed", is_a_transposed(workload));
+void add_constants(const Product& product, Constants& constants) {
+  constants.add("kATransposed", is_a_transposed(product));
 }
 
 }  // namespace
 
 void add_matmul(std::vector<Template>& templates) {
   const GemmOperator matmul{"templates/cuda/matmul.cuh", "qtune_matmul", describe, add_constants};
-  for (const Op op : {Op::dense, Op::batch_matmul}) {
+  for (const Operator* op : {&dense_operator(), &batch_matmul_operator()}) {
     for (const Math math : {Math::mma, Math::dp4a}) templates.push_back(gemm_template(matmul, op, Layout::rows, math));
   }
 }

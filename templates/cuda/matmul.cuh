@@ -10,7 +10,7 @@ namespace qtune {
 
 class Matmul {
  public:
-  __device__ static u32 count(const Arguments& args) { return kRunTimeSizes ? args.batch * args.heads : 1; }
+  __device__ static u32 count(const Arguments& args) { return matrices_of(args); }
 
   __device__ Matmul(const Arguments& args, u32 product)
       : index(product), args_(args), out_(matrix_offset(args, args.out_stride, product)) {}
@@ -20,7 +20,7 @@ class Matmul {
   __device__ s32 first_channel() const { return 0; }
 
   __device__ Place place(s64 row) const {
-    return {out_ + row * args_.out_stride.row, row * args_.residual_stride.row, row < rows()};
+    return {out_ + row * args_.out_stride.row, (kRunTimeSizes ? index * rows() : 0) + row, 0, row < rows()};
   }
 
   __device__ const WType* weight(u32 column, u32 k) const { return matrix_weight(args_, column, k); }
@@ -35,7 +35,8 @@ class Matmul {
       return PackedLoader(args_, index, block);
     } else {
       using Loader = Choose<kWeightLines, LineLoader, Choose<kWeightsKN, TransposingLoader<kTileN>, RowLoader<kTileN>>>;
-      return Loader(matrix(args_.w, args_.w_stride, args_.n), block.first_column, block.first_k);
+      const RunTime<> given(args_);
+      return Loader(matrix(args_.w, given.w_stride, given.columns), block.first_column, block.first_k);
     }
   }
 

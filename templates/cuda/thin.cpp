@@ -21,8 +21,8 @@ const std::vector<Knob> kKnobs{{"threads", {32, 64, 128, 256}},
 
 /// A config's knobs, and all that follows from them.
 struct Tiling {
-  Tiling(const Workload& workload, const Config& config)
-      : shape(product_of(workload)),
+  Tiling(const Product& product, const Config& config)
+      : shape(gemm_of(product)),
         threads(config.at("threads")),
         lanes(config.at("lanes")),
         tile_m(config.at("tile_m")),
@@ -53,17 +53,17 @@ Rejection reject(const Tiling& tiling, const Device& device) {
   return std::nullopt;
 }
 
-Space space(const Workload& workload, const Device& device) {
-  return {kKnobs, [=](const Config& config) { return reject(Tiling(workload, config), device); }};
+Space space(const Product& product, const Device& device) {
+  return {kKnobs, [=](const Config& config) { return reject(Tiling(product, config), device); }};
 }
 
 /// As many loads in flight as there are, in blocks that are small enough to spread evenly.
-Config default_config(const Workload& workload, const Device& device) {
-  const auto rows = static_cast<int>(std::bit_ceil<std::uint64_t>(product_of(workload).m));
+Config default_config(const Product& product, const Device& device) {
+  const auto rows = static_cast<int>(std::bit_ceil<std::uint64_t>(gemm_of(product).m));
   Config config{{"threads", kWarpSize}, {"lanes", kFewestLanes}, {"tile_m", rows}, {"tile_n", 1}, {"unroll", 1}};
   const auto raise = [&](const char* knob, int most, std::int64_t fewest_blocks) {
     for (Config raised = config; (raised[knob] *= 2) <= most; config = raised) {
-      const Tiling tiling(workload, raised);
+      const Tiling tiling(product, raised);
       if (reject(tiling, device) || tiling.registers() > kMostDefaultRegisters) break;
       if (tiling.blocks_n() < fewest_blocks * device.units) break;
     }
@@ -75,24 +75,24 @@ Config default_config(const Workload& workload, const Device& device) {
   return config;
 }
 
-std::vector<double> features(const Workload& workload, const Device& device, const Config& config) {
-  const Tiling tiling(workload, config);
+std::vector<double> features(const Product& product, const Device& device, const Config& config) {
+  const Tiling tiling(product, config);
   return {ratio(tiling.blocks_n() * tiling.threads / kWarpSize, device.units), filled(tiling.blocks_n(), device.units),
           ratio(ceil_div(tiling.steps(), tiling.unroll), 1), ratio(tiling.tile_m, tiling.tile_n)};
 }
 
-Plan plan(const Workload& workload, const Device& /*device*/, const Config& config) {
-  const Tiling tiling(workload, config);
-  const Gemm gemm{matmul_products(workload)};
-  Constants constants(workload, tiling.shape, config);
+Plan plan(const Product& product, const Device& /*device*/, const Config& config) {
+  const Tiling tiling(product, config);
+  const Gemm gemm{matmul_products(product)};
+  Constants constants(product, tiling.shape, config);
   constants.add("kBlocksN", tiling.blocks_n());
-  Plan plan = packing_plan(workload, gemm, constants, kKernel);
-  plan.run = {{"qtune_thin", {{gemm.products.per_row_tile(tiling.blocks_n(), tiling.tile_m)}}, tiling.threads}};
+  Plan plan = packing_plan(product, gemm, constants, kKernel);
+  plan.run = {{"qtune_thin", {gemm.products.per_row_tile(tiling.blocks_n(), tiling.tile_m)}, tiling.threads}};
   return plan;
 }
 
-bool supports(const Workload& workload, const Device& device) {
-  const Dense shape = product_of(workload);
+bool supports(const Product& product, const Device& device) {
+  const Dense shape = gemm_of(product);
   return device.sm >= 61 && shape.m <= kMostRows && shape.k % kChunkBytes == 0 && shape.k >= kFewestLanes * kChunkBytes;
 }
 
@@ -101,14 +101,14 @@ bool supports(const Workload& workload, const Device& device) {
 void add_thin(std::vector<Template>& templates) {
   templates.push_back({.name = "dense_thin_dp4a",
                        .target = Target::cuda,
-                       .op = Op::dense,
+                       .op = &dense_operator(),
                        .layout = Layout::rows,
                        .version = version_of(1, kKernel),
-                       .supports = supports,
-                       .space = space,
-                       .default_config = default_config,
-                       .plan = plan,
-                       .features = features});
+                       .supports = of_product(supports),
+                       .space = of_product(space),
+                       .default_config = of_product(default_config),
+                       .plan = of_product(plan),
+                       .features = of_product(features)});
 }
 
 }  // namespace qtune::cuda

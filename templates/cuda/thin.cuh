@@ -70,7 +70,7 @@ extern "C" __global__ __launch_bounds__(kThreads, 1) void qtune_thin(const Argum
   const u8* w[kTileN];
 #pragma unroll
   for (int m = 0; m < kTileM; ++m)
-    a[m] = static_cast<const u8*>(args.a) + min(first_row + m, args.m - 1) * args.a_stride.row;
+    a[m] = reinterpret_cast<const u8*>(args.a) + min(first_row + m, args.m - 1) * args.a_stride.row;
 #pragma unroll
   for (int n = 0; n < kTileN; ++n) w[n] = packed_row(args, 0, min(first_column + n, kN - 1));
 
@@ -92,7 +92,7 @@ extern "C" __global__ __launch_bounds__(kThreads, 1) void qtune_thin(const Argum
   }
   if (output >= kTileM * kTileN || row >= args.m || column >= kN) return;
   const Column columns[1] = {finish_column(args, raw)};
-  store_outputs(args, {row * args.out_stride.row, row * args.residual_stride.row, true}, column, 1, own, columns);
+  store_outputs(args, {row * args.out_stride.row, row, 0, true}, column, 1, own, columns);
 }
 
 }  // namespace qtune

@@ -6,15 +6,14 @@
 #include <cstdlib>
 
 #include "benchmarks/suite.h"
-#include "tasks/dimensions.h"
 
 namespace qtune::bench {
 namespace {
 
 PeerSource peer_that(const std::string& name, const std::function<void(Backend&)>& fails) {
   return {name, [=](Backend& backend, const std::string& /*folders*/) {
-            const auto enter = [=, &backend](const Problem& problem, int /*copies*/) {
-              if (product_of(problem.workload).m == 13) fails(backend);
+            const auto enter = [=, &backend](const PeerProblem& problem, int /*copies*/) {
+              if (gemm_of(problem.product).m == 13) fails(backend);
               return Contestant{[&backend, out = backend.allocate(64)] { backend.fill(out.get(), 0, 64); }, 0};
             };
             return Peer{name, "1.0", enter};
@@ -25,7 +24,8 @@ PeerSource peer_that(const std::string& name, const std::function<void(Backend&)
 void spoil_context(Backend& backend) {
   const Plan plan{.program = {R"(extern "C" __global__ void stray(int* null) { *null = 1; })"}, .run = {{"stray"}}};
   static const std::unique_ptr<Module> kModule = backend.load(plan, open_nvrtc(75)->compile(plan.program));
-  kModule->launch(plan.run, {});
+  const void* const null = nullptr;
+  kModule->launch(plan.run[0], {}, static_cast<const void*>(&null));
 }
 
 }  // namespace

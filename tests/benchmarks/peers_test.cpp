@@ -81,7 +81,7 @@ TEST(Peers, FindTheCacheAsColdAsOurKernelsDo) {
   std::vector<std::size_t> evicted_bytes;
   const Toolchain spied{std::make_unique<EvictionSpy>(*real.backend, evicted_bytes), std::move(real.compiler)};
   const Workload workload = parse_key("dense:m=8,n=32,k=32");
-  const auto enter = [](const Problem&, int) { return bench::Contestant{[] {}, 0}; };
+  const auto enter = [](const bench::PeerProblem&, int) { return bench::Contestant{[] {}, 0}; };
   bench::take_turns(
       spied,
       {workload, {{bench::kOurs, built_in_registry().default_schedule(workload, device)}}, {{"", {"peer", "", enter}}}},
@@ -105,7 +105,8 @@ TEST(Peers, CutlassCompilesUnderNvrtc13) {
   for (const auto& [key, sm] : {std::pair{"dense:m=128,n=768,k=768,out=f32", 75},
                                 {"batch_matmul:heads=12,m=128,n=128,k=64,out=s8", 90},
                                 {"conv2d:size=14x14,channels=64,filters=64,kernel=3x3,out=s8", 120}}) {
-    const Binary binary = bench::compile_cutlass(parse_key(key), bench::cutlass_tiles(sm).back(), sm, nvrtc_13);
+    const Binary binary =
+        bench::compile_cutlass(product_of(parse_key(key)), bench::cutlass_tiles(sm).back(), sm, nvrtc_13);
     EXPECT_THAT(binary.ptx, testing::AllOf(HasSubstr("release 13."), HasSubstr("mma.sync"))) << key;
     EXPECT_EQ(binary.ptx.find("__assertfail"), std::string::npos) << key;
   }

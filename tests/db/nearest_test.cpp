@@ -8,6 +8,7 @@
 #include "db/best.h"
 #include "db/lookup.h"
 #include "tasks/key.h"
+#include "tasks/operators/product.h"
 #include "tests/db/records.h"
 
 namespace qtune::test {
@@ -92,7 +93,7 @@ TEST_F(Lookup, FindsTheNeighbourThatAFullScanDoes) {
   std::mt19937 random(1);
   const auto any_workload = [&] {
     const auto size = [&] { return static_cast<std::int64_t>((256 + random() % 2 * 128) << random() % 5); };
-    return Workload{.shape = Dense{size() / 8, size(), size()}, .out = random() % 2 == 0 ? Type::s8 : Type::s32};
+    return workload_of({.shape = Dense{size() / 8, size(), size()}, .out = random() % 2 == 0 ? Type::s8 : Type::s32});
   };
   const std::array devices{kT4, parse_device("Tesla T4/sm_75/20sm"), parse_device("a100")};
   std::vector<Neighbour> all;

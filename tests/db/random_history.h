@@ -4,11 +4,13 @@
 #include <random>
 
 #include "db/history.h"
+#include "tasks/operators/product.h"
 #include "tests/db/records.h"
 
 namespace qtune::test {
 
-inline const std::vector<Task> kTwoTasks{{kWorkload, 2, {"=1+1", "<b>'\"\n"}}, {{.shape = Dense{128, 768, 1536}}}};
+inline const std::vector<Task> kTwoTasks{{kWorkload, 2, {"=1+1", "<b>'\"\n"}},
+                                         {workload_of({.shape = Dense{128, 768, 1536}})}};
 
 inline void add_random_run(History& history, std::mt19937& random) {
   const RunId run = history.add_run({.device = kT4, .tasks = kTwoTasks, .source = "m.onnx", .compiler = kCompiler});

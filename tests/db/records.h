@@ -2,11 +2,12 @@
 #pragma once
 
 #include "db/measurement.h"
+#include "tasks/operators/product.h"
 #include "templates/registry.h"
 
 namespace qtune::test {
 
-inline const Workload kWorkload{.shape = Dense{128, 768, 768}};
+inline const Workload kWorkload = workload_of({.shape = Dense{128, 768, 768}});
 inline const Device kT4{.target = Target::cuda, .model = "Tesla T4", .sm = 75, .units = 40};
 inline const std::string kCompiler = "nvrtc 12.9";
 

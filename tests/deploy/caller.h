@@ -1,44 +1,32 @@
 #pragma once
 
+#include <bit>
 #include <qtune/qtune.hpp>
 
-#include "deploy/library/sizes.h"
+#include "deploy/launcher/members.h"
 #include "runtime/backend.h"
 #include "tasks/key.h"
 #include "tuner/measure/problem.h"
 
 namespace qtune::test {
 
-inline qtune_operands sized_as(const Arguments& sizes) {
-  return {sizeof(qtune_operands), sizes.batch, sizes.heads, sizes.m, sizes.n, sizes.k};
+inline qtune_operands sized_as(Sizes sizes) {
+  return {sizeof(qtune_operands), sizes["batch"], sizes["heads"], sizes["m"], sizes["n"], sizes["k"]};
 }
 
 /// A problem in a device's memory, as a caller of the library would hold it.
 class Caller {
  public:
-  Caller(Backend& backend, const api::Plan& plan, const std::string& key, const Arguments& sizes,
-         std::uint64_t seed = 5)
-      : operands(sized_as(sizes)), backend_(backend), problem_(make_problem(resized(parse_key(key), sizes), seed)) {
-    const Operands& from = problem_.operands;
-    operands.a = upload(from.a);
-    operands.w = upload(from.w);
-    operands.residual = upload(from.residual);
-    operands.out = upload(Bytes(problem_.expected.size(), 0x55));
+  Caller(Backend& backend, const api::Plan& plan, const std::string& key, const Sizes& sizes, std::uint64_t seed = 5)
+      : backend_(backend), problem_(make_problem(resized(parse_key(key), sizes), seed)), given_(problem_.workload) {
+    for (const Operand& operand : operands_of(problem_.workload)) {
+      const Bytes bytes = operand.role == Role::output ? Bytes(problem_.expected.size(), 0x55)
+                                                       : problem_.operands.bytes(std::string(operand.name));
+      given_.set(operand, operand.role == Role::scalar ? bytes.data() : upload(bytes));
+    }
+    operands = std::bit_cast<qtune_operands>(given_.all);
     operands.packed = upload(Bytes(plan.info().packed_bytes, 0x55));
     operands.workspace = upload(Bytes(plan.workspace_bytes(operands), 0x55));
-    operands.a_scale = upload(std::vector{from.a_scale});
-    operands.a_zero = upload(from.a_zero);
-    operands.w_scale = upload(from.w_scale);
-    operands.w_zero = upload(from.w_zero);
-    operands.bias_i32 = upload(from.bias_i32);
-    operands.bias_f32 = upload(from.bias_f32);
-    operands.w_scale_per_channel = from.w_scale.size() > 1 ? 1 : 0;
-    operands.residual_zero = from.residual_zero;
-    operands.out_zero = from.out_zero;
-    operands.residual_scale = from.residual_scale;
-    operands.out_scale = from.out_scale;
-    operands.lo = from.lo;
-    operands.hi = from.hi;
   }
 
   template <class Element>
@@ -57,11 +45,12 @@ class Caller {
     return find_difference(problem_, actual);
   }
 
-  qtune_operands operands;
+  qtune_operands operands{};
 
  private:
   Backend& backend_;
   Problem problem_;
+  GivenOperands given_;
   std::vector<Memory> memory_;
 };
 

@@ -79,10 +79,10 @@ class OnACard : public testing::Test {
         [&](Bytes& bytes) { std::ranges::generate(bytes, std::ref(random)); },
         [](Bytes& bytes) { std::ranges::fill(bytes, 0xff); },
         [&](Bytes& bytes) { bytes = after_first_run; }};
-    Bytes contents(plan.workspace_bytes(sized_as({.m = rows})));
+    Bytes contents(plan.workspace_bytes(sized_as({{"m", rows}})));
     const Memory workspace = gpu.allocate(contents.size());
     for (std::size_t run = 0; run < intruders.size(); ++run) {
-      Caller caller(gpu, plan, kKey, {.m = rows}, run);
+      Caller caller(gpu, plan, kKey, {{"m", rows}}, run);
       caller.operands.workspace = workspace.get();
       gpu.download(contents, workspace.get());
       intruders[run](contents);
@@ -181,13 +181,14 @@ class SavedModel {
   }
 
   void expect_right() {
-    Operands operands = problem_.operands;
+    Bytes a = problem_.operands.bytes("a");
+    Bytes w = problem_.operands.bytes("w");
     const Ort::MemoryInfo host = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
     const auto tensor = [&](Bytes& bytes, std::array<std::int64_t, 2> shape) {
       return Ort::Value::CreateTensor(host, reinterpret_cast<std::int8_t*>(bytes.data()), bytes.size(), shape.data(),
                                       2);
     };
-    const std::array inputs{tensor(operands.a, {40, 96}), tensor(operands.w, {96, 64})};
+    const std::array inputs{tensor(a, {40, 96}), tensor(w, {96, 64})};
     const std::array names{"x", "w", "y"};
     const auto outputs = session_->Run({}, names.data(), inputs.data(), inputs.size(), &names.back(), 1);
     const auto* const first = static_cast<const std::uint8_t*>(outputs[0].GetTensorRawData());

@@ -65,16 +65,17 @@ INSTANTIATE_TEST_SUITE_P(On, LibraryKernel, testing::Values("cpu", "cuda"),
                          [](const auto& each) { return each.param; });
 
 TEST_P(LibraryKernel, IsExactAtOtherSizesThanItWasMadeFor) {
-  const std::vector<std::pair<std::string, std::vector<Arguments>>> cases{
-      {kDense, {{.m = 1}, {.m = 77}}},
-      {"dense:m=8,n=24,k=40,weights=variable", {{.m = 19}}},
+  const std::vector<std::pair<std::string, std::vector<Sizes>>> cases{
+      {kDense, {{{"m", 1}}, {{"m", 77}}}},
+      {"dense:m=8,n=24,k=40,weights=variable", {{{"m", 19}}}},
       {kAttention,
-       {{.batch = 1, .heads = 1, .m = 1, .n = 1, .k = 1}, {.batch = 3, .heads = 2, .m = 21, .n = 37, .k = 70}}},
-      {"conv2d:size=6x5,channels=8,filters=12,kernel=3x3,pad=1,out=u8", {{.batch = 3}}}};
+       {{{"batch", 1}, {"heads", 1}, {"m", 1}, {"n", 1}, {"k", 1}},
+        {{"batch", 3}, {"heads", 2}, {"m", 21}, {"n", 37}, {"k", 70}}}},
+      {"conv2d:size=6x5,channels=8,filters=12,kernel=3x3,pad=1,out=u8", {{{"batch", 3}}}}};
   for (const auto& [key, all_sizes] : cases) {
     const api::Plan plan = plan_of(GetParam(), key);
     const api::Kernel kernel(plan);
-    for (const Arguments& sizes : all_sizes) {
+    for (const Sizes& sizes : all_sizes) {
       Caller caller(*backend, plan, key, sizes);
       kernel.pack(caller.operands, &executor);
       kernel.run(caller.operands, &executor);
@@ -85,10 +86,11 @@ TEST_P(LibraryKernel, IsExactAtOtherSizesThanItWasMadeFor) {
 
 TEST_P(LibraryKernel, TakesStridesAndOutlivesItsPlan) {
   const api::Kernel kernel(plan_of(GetParam(), kDense));
-  Caller caller(*backend, plan_of(GetParam(), kDense), kDense, {.m = 9});
+  Caller caller(*backend, plan_of(GetParam(), kDense), kDense, {{"m", 9}});
   const qtune_strides strides{.row = 72 + 5};
   Bytes spread(9 * strides.row);
-  for (int row = 0; row < 9; ++row) std::copy_n(&caller.problem().operands.a[row * 72], 72, &spread[row * strides.row]);
+  for (int row = 0; row < 9; ++row)
+    std::copy_n(&caller.problem().operands.bytes("a")[row * 72], 72, &spread[row * strides.row]);
   caller.operands.a = caller.upload(spread);
   caller.operands.a_strides = &strides;
   kernel.pack(caller.operands, &executor);
@@ -100,7 +102,7 @@ TEST_P(LibraryKernel, TakesStridesAndOutlivesItsPlan) {
 TEST_P(LibraryKernel, RunsWithoutAllocatingOrSynchronizing) {
   const api::Plan plan = plan_of(GetParam(), kDense);
   const api::Kernel kernel(plan);
-  Caller caller(*backend, plan, kDense, {.m = 40});
+  Caller caller(*backend, plan, kDense, {{"m", 40}});
   executor.parallel_for = [](void*, std::int64_t items, qtune_range_body* body, void* work) { body(work, 0, items); };
   const auto work = [&] {
     kernel.pack(caller.operands, &executor);
@@ -121,7 +123,7 @@ TEST_P(LibraryKernel, RunsWithoutAllocatingOrSynchronizing) {
 TEST_P(LibraryKernel, RefusesBadOperandsByName) {
   const api::Plan plan = plan_of(GetParam(), kDense);
   const api::Kernel kernel(plan);
-  const Caller caller(*backend, plan, kDense, {.m = 4});
+  const Caller caller(*backend, plan, kDense, {{"m", 4}});
   static constexpr qtune_strides kBackwards{.row = -40};
   const std::vector<std::pair<void (*)(qtune_operands&), std::string>> faults{
       {[](auto& o) { o.m = 0; }, "size m is 0"},
@@ -191,16 +193,16 @@ TEST_P(LibraryKernel, RefusesAKeptBinaryWithAnyBitChanged) {
 }
 
 TEST(LibraryPlan, RefusesSizesPastATensorOrAGrid) {
-  const auto workspace = [](const char* device, const Arguments& sizes) {
+  const auto workspace = [](const char* device, const Sizes& sizes) {
     return [=] { plan_of(device, kAttention).workspace_bytes(sized_as(sizes)); };
   };
-  const Arguments wide{.batch = 1, .heads = 1, .m = 1, .n = 1 << 25, .k = 1};
+  const Sizes wide{{"batch", 1}, {"heads", 1}, {"m", 1}, {"n", 1 << 25}, {"k", 1}};
   EXPECT_NO_THROW(workspace("cpu", wide)());
   EXPECT_THAT(workspace("t4", wide), refused(QTUNE_BAD_ARGUMENT, "blocks along y"));
-  EXPECT_NO_THROW(workspace("t4", {.batch = INT32_MAX, .heads = 1, .m = 1, .n = 1, .k = 1})());
-  EXPECT_THAT(workspace("t4", {.batch = 1 << 10, .heads = 2, .m = 1 << 10, .n = 1 << 10, .k = 1}),
+  EXPECT_NO_THROW(workspace("t4", {{"batch", INT32_MAX}, {"heads", 1}, {"m", 1}, {"n", 1}, {"k", 1}})());
+  EXPECT_THAT(workspace("t4", {{"batch", 1 << 10}, {"heads", 2}, {"m", 1 << 10}, {"n", 1 << 10}, {"k", 1}}),
               refused(QTUNE_BAD_ARGUMENT, "2147483648 elements in the output"));
-  EXPECT_THAT(workspace("cpu", {.batch = INT32_MAX, .heads = INT32_MAX, .m = INT32_MAX, .n = 4, .k = 4}),
+  EXPECT_THAT(workspace("cpu", {{"batch", INT32_MAX}, {"heads", INT32_MAX}, {"m", INT32_MAX}, {"n", 4}, {"k", 4}}),
               refused(QTUNE_BAD_ARGUMENT, "elements in the activation"));
 }
 
@@ -219,7 +221,7 @@ TEST(LibraryPlan, IsAllThatAnotherRuntimeNeeds) {
 
   const SharedLibrary library({folder.path() / "k.so"}, SharedLibrary::Lifetime::object);
   const std::unique_ptr<Backend> backend = open_cpu(host_device(Isa::portable, 1), {});
-  Caller caller(*backend, plan, kDense, {.m = 33});
+  Caller caller(*backend, plan, kDense, {{"m", 33}});
   for (const qtune_phase phase : {QTUNE_PACK, QTUNE_RUN}) {
     for (const qtune_launch& launch : plan.launches(phase, caller.operands)) {
       library.function<void(const void*, long long, long long)>(launch.kernel)(launch.arguments, 0, launch.grid[0]);
@@ -240,7 +242,7 @@ TEST(LibraryPlan, AKeptBinaryNeedsNoCompilerAndFitsOnlyItsPlan) {
   const api::Kernel kernel(plan, &kept);
   unsetenv("CXX");
   const std::unique_ptr<Backend> backend = open_cpu(host_device(Isa::portable, 1), {});
-  Caller caller(*backend, plan, kDense, {.m = 3});
+  Caller caller(*backend, plan, kDense, {{"m", 3}});
   kernel.pack(caller.operands);
   kernel.run(caller.operands);
   EXPECT_EQ(caller.difference(), std::nullopt);

@@ -198,7 +198,7 @@ TEST(LibraryAbi, TakesALaterStructThatUsesNothingNew) {
 
 // Programs are compiled against these. A struct may grow at its end, and `sized` must then take the old size too.
 static_assert(sizeof(qtune_workload) == 240 && sizeof(qtune_device_options) == 40 && sizeof(qtune_answer) == 72);
-static_assert(sizeof(qtune_plan_info) == 96 && sizeof(qtune_binary) == 40 && sizeof(qtune_operands) == 208);
+static_assert(sizeof(qtune_plan_info) == 96 && sizeof(qtune_binary) == 40 && sizeof(qtune_operands) == 224);
 static_assert(sizeof(qtune_launch) == 1080 && sizeof(qtune_executor) == 32);
 
 }  // namespace

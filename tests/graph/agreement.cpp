@@ -15,7 +15,6 @@
 #include "graph/bindings.h"
 #include "graph/passes/exact_sums.h"
 #include "tasks/key.h"
-#include "tasks/reference.h"
 
 namespace qtune {
 namespace {
@@ -86,39 +85,39 @@ Operands operands_of(const Match& match, const Arrays& seen) {
     const std::vector<double> all = values_of(array);
     return all.empty() ? std::vector{left_out} : std::vector<Value>(all.begin(), all.end());
   };
-  Operands operands{.a = bytes(match.a.tensor, match.a.walk),
-                    .w = bytes(match.w.tensor, match.w.walk),
-                    .a_zero = bytes(match.a_zero, {}),
-                    .w_zero = bytes(match.w_zero, match.w_channels),
-                    .a_scale = values(seen.at(match.a_scale), 1.0F).at(0),
-                    .w_scale = values(gather(seen.at(match.w_scale), match.w_channels), 1.0F),
-                    .bias_i32 = values(seen.at(match.bias_i32), 0),
-                    .bias_f32 = values(seen.at(match.bias_f32), 0.0F),
-                    .residual = bytes(match.residual.tensor, match.residual.walk),
-                    .residual_scale = values(seen.at(match.residual_scale), 1.0F).at(0),
-                    .residual_zero = values(seen.at(match.residual_zero), 0).at(0),
-                    .out_scale = values(seen.at(match.out_scale), 1.0F).at(0),
-                    .out_zero = values(seen.at(match.out_zero), 0).at(0),
-                    .lo = match.lo,
-                    .hi = match.hi};
-  for (float* bound : {&operands.lo, &operands.hi}) {
-    *bound = bound_in_units(*bound, match.workload.out, operands.out_scale, operands.out_zero);
+  Operands operands;
+  operands.set("a", bytes(match.a.tensor, match.a.walk));
+  operands.set("w", bytes(match.w.tensor, match.w.walk));
+  operands.set("residual", bytes(match.residual.tensor, match.residual.walk));
+  operands.set("a_zero", bytes(match.a_zero, {}));
+  operands.set("w_zero", bytes(match.w_zero, match.w_channels));
+  operands.set("a_scale", values(seen.at(match.a_scale), 1.0F));
+  operands.set("w_scale", values(gather(seen.at(match.w_scale), match.w_channels), 1.0F));
+  operands.set("bias_i32", values(seen.at(match.bias_i32), 0));
+  operands.set("bias_f32", values(seen.at(match.bias_f32), 0.0F));
+  operands.set("residual_scale", values(seen.at(match.residual_scale), 1.0F));
+  operands.set("residual_zero", values(seen.at(match.residual_zero), 0));
+  operands.set("out_scale", values(seen.at(match.out_scale), 1.0F));
+  operands.set("out_zero", values(seen.at(match.out_zero), 0));
+  for (const auto& [name, real] : {std::pair{"lo", match.lo}, {"hi", match.hi}}) {
+    operands.set_scalar(name, bound_in_units(real, match.workload.out, operands.scalar<float>("out_scale"),
+                                             operands.scalar<int>("out_zero")));
   }
   return operands;
 }
 
 /// ONNX Runtime sums a QDQ product in floats, which rounds once for each term and can tip a Quantize over.
-double allowed_error(const Workload& workload, const std::string& op) {
+double allowed_error(const Product& workload, const std::string& op) {
   if (workload.out == Type::f32) return 1e-5;
   if (workload.out == Type::f16) return 2e-3;
   return workload.out == Type::s32 || op.starts_with("QLinear") || op == "QGemm" ? 0 : 1;
 }
 
 Agreement compare(const Node& node, const Match& match, const Arrays& seen) {
-  const Bytes ours = reference(match.workload, operands_of(match, seen));
+  const Bytes ours = reference(workload_of(match.workload), operands_of(match, seen));
   const Array& output = seen.at(match.output);
   Agreement agreement{.node = node.label(),
-                      .key = key_of(match.workload),
+                      .key = key_of(workload_of(match.workload)),
                       .error = HUGE_VAL,
                       .allowed = allowed_error(match.workload, node.op),
                       .outputs = elements_of(output.shape)};

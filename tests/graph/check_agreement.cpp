@@ -7,9 +7,9 @@
 #include <span>
 #include <stdexcept>
 
+#include "base/format.h"
 #include "tasks/key.h"
 #include "tests/graph/agreement.h"
-#include "base/format.h"
 
 namespace qtune {
 namespace {

@@ -1,8 +1,8 @@
 // The ways in which a convolution is written. checked_key() also holds each against ONNX Runtime.
 #include <random>
 
-#include "tests/graph/fixture.h"
 #include "base/format.h"
+#include "tests/graph/fixture.h"
 
 namespace qtune {
 namespace {

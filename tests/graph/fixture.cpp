@@ -2,10 +2,10 @@
 
 #include <stdexcept>
 
+#include "base/format.h"
 #include "examples/text_model.h"
 #include "tasks/key.h"
 #include "tests/graph/agreement.h"
-#include "base/format.h"
 
 namespace qtune {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/files.h"
 #include "formats/onnx/extract.h"
+#include "runtime/files.h"
 
 namespace qtune {
 

@@ -1,6 +1,6 @@
 // --dim, --input, inference and the probe.
-#include "tests/graph/fixture.h"
 #include "base/format.h"
+#include "tests/graph/fixture.h"
 
 namespace qtune {
 namespace {

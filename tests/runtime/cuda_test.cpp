@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "base/format.h"
 #include "runtime/cuda/cuda_backend.h"
 #include "runtime/cuda/libraries.h"
 #include "runtime/cuda/limits.h"
@@ -11,7 +12,6 @@
 #include "runtime/files.h"
 #include "tests/support/command.h"
 #include "tests/virtual_gpu/counters.h"
-#include "base/format.h"
 
 namespace qtune::test {
 namespace {

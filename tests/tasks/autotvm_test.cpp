@@ -3,11 +3,11 @@
 
 #include <random>
 
-#include "runtime/files.h"
+#include "base/format.h"
 #include "formats/autotvm/log.h"
+#include "runtime/files.h"
 #include "tasks/key.h"
 #include "tasks/sources.h"
-#include "base/format.h"
 
 namespace qtune {
 namespace {

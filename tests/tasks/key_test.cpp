@@ -4,6 +4,8 @@
 
 #include <stdexcept>
 
+#include "tasks/operators/product.h"
+
 namespace qtune {
 namespace {
 
@@ -11,18 +13,19 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 
 // Histories are keyed by these strings: a change here orphans them.
-TEST(Key, LeavesDefaultsOut) { EXPECT_EQ(key_of({.shape = Dense{1, 2, 3}}), "dense:m=1,n=2,k=3"); }
+TEST(Key, LeavesDefaultsOut) { EXPECT_EQ(key_of(workload_of({.shape = Dense{1, 2, 3}})), "dense:m=1,n=2,k=3"); }
 
 TEST(Key, SpellsEveryField) {
-  const Workload workload{.shape = Dense{128, 768, 3072},
-                          .a = Type::u8,
-                          .w = Type::u8,
-                          .out = Type::f16,
-                          .a_zero = ZeroPoint::tensor,
-                          .w_zero = ZeroPoint::channel,
-                          .w_layout = WeightLayout::nk,
-                          .constant_weights = false,
-                          .epilogue = {true, true, Type::s8, true}};
+  const Workload workload =
+      workload_of({.shape = Dense{128, 768, 3072},
+                   .a = Type::u8,
+                   .w = Type::u8,
+                   .out = Type::f16,
+                   .a_zero = ZeroPoint::tensor,
+                   .w_zero = ZeroPoint::channel,
+                   .w_layout = WeightLayout::nk,
+                   .constant_weights = false,
+                   .epilogue = {{&steps::kBiasI32, &steps::kBiasF32, &steps::kResidualS8, &steps::kClamp}}});
   const std::string key =
       "dense:m=128,n=768,k=3072,a=u8,a_zero=tensor,w=u8,w_zero=channel,w_layout=nk,weights=variable,out=f16,"
       "epilogue=bias_i32+bias_f32+residual_s8+clamp";
@@ -31,7 +34,8 @@ TEST(Key, SpellsEveryField) {
 }
 
 TEST(Key, SpellsEveryFieldOfABatch) {
-  Workload workload = workload_of(BatchMatmul{2, 12, 3, 4, 5, true, Broadcast::heads, Broadcast::both});
+  const Workload workload =
+      workload_of(usual_product(BatchMatmul{2, 12, 3, 4, 5, true, Broadcast::heads, Broadcast::both}));
   const std::string key = "batch_matmul:batch=2,heads=12,m=3,n=4,k=5,a_layout=km,a_broadcast=heads,w_broadcast=both";
   EXPECT_EQ(key_of(workload), key);
   EXPECT_EQ(parse_key(key), workload);
@@ -39,8 +43,8 @@ TEST(Key, SpellsEveryFieldOfABatch) {
 }
 
 TEST(Key, SpellsEveryFieldOfAConvolution) {
-  Workload workload = workload_of(Convolution{true, 2, 6, 9, 3, {10, 3, 4, 1, 1, 3, 2}, {20, 5, 2, 6, 2, 4, 1}});
-  workload.layout = Layout::nchw32c;
+  const Workload workload =
+      workload_of({Convolution{true, 2, 6, 9, 3, {10, 3, 4, 1, 1, 3, 2}, {20, 5, 2, 6, 2, 4, 1}}, Layout::nchw32c});
   const std::string key =
       "conv2d_transpose:batch=2,size=10x20,channels=6,filters=9,kernel=3x5,stride=4x2,dilation=1x6,pad=1x2x3x4,"
       "output_pad=2x1,groups=3,layout=nchw32c";
@@ -58,6 +62,17 @@ TEST(Key, ReadsFieldsInAnyOrderAndSpelledDefaults) {
   EXPECT_EQ(key_of(parse_key("dense:out=s8,k=3,a=s8,n=2,layout=rows,m=1")), "dense:m=1,n=2,k=3,out=s8");
 }
 
+TEST(Key, OfAnyAwkwardWorkloadIsReadBack) {
+  Random random(1);
+  for (int index = 0; index < 400; ++index) {
+    const Operator& op = *built_in_operators()[index % built_in_operators().size()];
+    const Layout layout = op.name.starts_with("conv") ? random.among(kImageLayouts) : Layout::rows;
+    const Workload workload = op.awkward(random, {layout, index / 4, false});
+    EXPECT_EQ(parse_key(key_of(workload)), workload) << key_of(workload);
+    EXPECT_EQ(workload_of(product_of(workload)), workload) << key_of(workload);
+  }
+}
+
 TEST(Key, NamesWhatIsWrong) {
   for (const auto& [key, cause] : std::vector<std::pair<std::string, std::string>>{
            {"", "operator:fields"},
@@ -71,8 +86,10 @@ TEST(Key, NamesWhatIsWrong) {
            {"dense:m=1,n=2,k=3,a=f32", "s8 or u8"},
            {"dense:m=1,n=2,k=3,a_zero=channel", "none or tensor"},
            {"dense:m=1,n=2,k=3,epilogue=clamp", "s32 output"},
-           {"dense:m=1,n=2,k=3,out=f32,epilogue=clamp+bias_f32", "in the order"},
-           {"dense:m=1,n=2,k=3,out=f32,epilogue=gelu", "'gelu'"},
+           {"dense:m=1,n=2,k=3,out=f32,epilogue=clamp+bias_f32", "bias_f32 after clamp"},
+           {"dense:m=1,n=2,k=3,out=f32,epilogue=clamp+clamp", "give one of them"},
+           {"dense:m=1,n=2,k=3,out=f32,epilogue=residual_s8+residual_f32", "give one of them"},
+           {"dense:m=1,n=2,k=3,out=f32,epilogue=cube", "'cube'"},
            {"dense:m=9000000000000000000,n=2,k=3", "past the limit"},
            {"dense:m=1,n=2,k=3,layout=nhwc", "layout is rows"},
            {"dense:m=1x2,n=2,k=3", "whole number"},

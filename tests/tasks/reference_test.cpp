@@ -1,5 +1,3 @@
-#include "tasks/reference.h"
-
 #include <gmock/gmock.h>
 
 #include <bit>
@@ -16,16 +14,51 @@ using testing::IsNan;
 
 Bytes bytes(std::initializer_list<int> values) { return {values.begin(), values.end()}; }
 
+/// A product's operands, with scales of 1 and zero points of 0 unless they are given.
+struct Values {
+  Bytes a, w, a_zero, w_zero;
+  float a_scale = 1;
+  std::vector<float> w_scale{1};
+  std::vector<std::int32_t> bias_i32;
+  std::vector<float> bias_f32;
+  Bytes residual;
+  float residual_scale = 1;
+  int residual_zero = 0;
+  float out_scale = 1;
+  int out_zero = 0;
+  float lo = 0, hi = 0;
+
+  operator Operands() const {
+    Operands operands;
+    operands.set("a", a);
+    operands.set("w", w);
+    operands.set("a_zero", a_zero);
+    operands.set("w_zero", w_zero);
+    operands.set("w_scale", w_scale);
+    operands.set("bias_i32", bias_i32);
+    operands.set("bias_f32", bias_f32);
+    operands.set("residual", residual);
+    operands.set_scalar("a_scale", a_scale);
+    operands.set_scalar("residual_scale", residual_scale);
+    operands.set_scalar("residual_zero", residual_zero);
+    operands.set_scalar("out_scale", out_scale);
+    operands.set_scalar("out_zero", out_zero);
+    operands.set_scalar("lo", lo);
+    operands.set_scalar("hi", hi);
+    return operands;
+  }
+};
+
 std::vector<double> outputs(const std::string& key, const Operands& operands) {
   const Workload workload = parse_key(key);
   const Bytes out = reference(workload, operands);
-  std::vector<double> values(out.size() / bytes_of(workload.out));
-  for (std::int64_t i = 0; i < std::ssize(values); ++i) values[i] = element_of(workload.out, out.data(), i);
+  std::vector<double> values(out.size() / bytes_of(output_of(workload).type));
+  for (std::int64_t i = 0; i < std::ssize(values); ++i) values[i] = element_of(output_of(workload).type, out.data(), i);
   return values;
 }
 
 TEST(Reference, SubtractsZeroPointsInEitherLayout) {
-  Operands operands{
+  Values operands{
       .a = bytes({10, 250, 0, 7}), .w = bytes({-128, 2, 127, -4}), .a_zero = bytes({7}), .w_zero = bytes({1, -2})};
   const std::string key = "dense:m=2,n=2,k=2,a=u8,a_zero=tensor,w_zero=channel";
   const auto expected = ElementsAre(3 * -129 + 243 * 126, 3 * 4 + 243 * -2, -7 * -129, -7 * 4);
@@ -36,21 +69,21 @@ TEST(Reference, SubtractsZeroPointsInEitherLayout) {
 
 TEST(Reference, BroadcastsAndTransposesBatches) {
   // Two batches of a 2 x 1 matrix, each against two heads of a 1 x 1 one.
-  const Operands operands{.a = bytes({1, 2, 3, 4}), .w = bytes({10, 100})};
+  const Values operands{.a = bytes({1, 2, 3, 4}), .w = bytes({10, 100})};
   EXPECT_THAT(outputs("batch_matmul:batch=2,heads=2,m=2,n=1,k=1,a_broadcast=heads,w_broadcast=batch", operands),
               ElementsAre(10, 20, 100, 200, 30, 40, 300, 400));
   EXPECT_THAT(outputs("batch_matmul:m=2,n=1,k=2,a_layout=km", operands), ElementsAre(310, 420));
 }
 
 TEST(Reference, PadsWithTheZeroPoint) {
-  const Operands operands{.a = bytes({51, 52, 53, 54}), .w = bytes({1, 10}), .a_zero = bytes({50})};
+  const Values operands{.a = bytes({51, 52, 53, 54}), .w = bytes({1, 10}), .a_zero = bytes({50})};
   const std::string key = "conv2d:size=1x4,channels=1,filters=1,kernel=1x2,a_zero=tensor,pad=0x1x0x2";
   EXPECT_THAT(outputs(key, operands), ElementsAre(10, 21, 32, 43, 4, 0));
   EXPECT_THAT(outputs(key + ",stride=2,dilation=2", operands), ElementsAre(20, 42, 4));
 }
 
 TEST(Reference, TransposedConvolutionScattersEachInput) {
-  const Operands operands{.a = bytes({1, 2}), .w = bytes({1, 10, 100})};
+  const Values operands{.a = bytes({1, 2}), .w = bytes({1, 10, 100})};
   const std::string key = "conv2d_transpose:size=1x2,channels=1,filters=1,kernel=1x3,stride=2";
   EXPECT_THAT(outputs(key, operands), ElementsAre(1, 10, 102, 20, 200));
   EXPECT_THAT(outputs(key + ",pad=0x1x0x0,output_pad=0x1", operands), ElementsAre(10, 102, 20, 200, 0));
@@ -60,7 +93,7 @@ TEST(Reference, LaysChannelsOutInBlocks) {
   // Five channels of two pixels, each scaled by its own filter. 99 is in the lanes that fill up a block.
   const std::string key = "conv2d:size=1x2,channels=5,filters=5,kernel=1x1,groups=5,layout=";
   const auto in_layout = [&](const char* layout, const Bytes& a) {
-    return outputs(key + layout, {.a = a, .w = bytes({1, 2, 3, 4, 5})});
+    return outputs(key + layout, Values{.a = a, .w = bytes({1, 2, 3, 4, 5})});
   };
   EXPECT_THAT(in_layout("nhwc", bytes({1, 1, 1, 1, 1, 7, 7, 7, 7, 7})), ElementsAre(1, 2, 3, 4, 5, 7, 14, 21, 28, 35));
   EXPECT_THAT(in_layout("nchw", bytes({1, 7, 1, 7, 1, 7, 1, 7, 1, 7})), ElementsAre(1, 7, 2, 14, 3, 21, 4, 28, 5, 35));
@@ -69,35 +102,35 @@ TEST(Reference, LaysChannelsOutInBlocks) {
 }
 
 TEST(Reference, SumsWrap) {
-  const Operands operands{.a = Bytes(40'000, 255), .w = Bytes(40'000, 255), .bias_i32 = {5}};
+  const Values operands{.a = Bytes(40'000, 255), .w = Bytes(40'000, 255), .bias_i32 = {5}};
   EXPECT_THAT(outputs("dense:m=1,n=1,k=40000,a=u8,w=u8,epilogue=bias_i32", operands),
               ElementsAre(40'000.0 * 255 * 255 + 5 - 0x1p32));
 }
 
 TEST(Reference, RoundsTiesToEvenBeforeAddingTheZeroPoint) {
-  const Operands operands{.a = bytes({1, 3, 5, -1, -3}), .w = bytes({1}), .w_scale = {0.5F}, .out_zero = 101};
+  const Values operands{.a = bytes({1, 3, 5, -1, -3}), .w = bytes({1}), .w_scale = {0.5F}, .out_zero = 101};
   EXPECT_THAT(outputs("dense:m=5,n=1,k=1,out=u8", operands), ElementsAre(101, 103, 103, 101, 99));
 }
 
 TEST(Reference, AppliesBiasResidualAndClampInOutputUnits) {
-  const Operands operands{.a = bytes({4, -100, 100}),
-                          .w = bytes({2}),
-                          .a_scale = 0.5F,
-                          .w_scale = {3},
-                          .bias_f32 = {8},
-                          .residual = bytes({13, 3, 3}),
-                          .residual_scale = 4,
-                          .residual_zero = 3,
-                          .out_scale = 2,
-                          .out_zero = -5,
-                          .lo = -5,
-                          .hi = 90};
+  const Values operands{.a = bytes({4, -100, 100}),
+                        .w = bytes({2}),
+                        .a_scale = 0.5F,
+                        .w_scale = {3},
+                        .bias_f32 = {8},
+                        .residual = bytes({13, 3, 3}),
+                        .residual_scale = 4,
+                        .residual_zero = 3,
+                        .out_scale = 2,
+                        .out_zero = -5,
+                        .lo = -5,
+                        .hi = 90};
   EXPECT_THAT(outputs("dense:m=3,n=1,k=1,out=s8,epilogue=bias_f32+residual_u8+clamp", operands),
               ElementsAre((12 + 8 + 40) / 2 - 5, -5, 90));
 }
 
 TEST(Reference, NanGivesLoOnlyInIntegers) {
-  const Operands operands{.a = bytes({1}), .w = bytes({1}), .w_scale = {NAN}, .lo = -3, .hi = 9};
+  const Values operands{.a = bytes({1}), .w = bytes({1}), .w_scale = {NAN}, .lo = -3, .hi = 9};
   EXPECT_THAT(outputs("dense:m=1,n=1,k=1,out=s8,epilogue=clamp", operands), ElementsAre(-3));
   EXPECT_THAT(outputs("dense:m=1,n=1,k=1,out=f16,epilogue=clamp", operands), ElementsAre(IsNan()));
 }
@@ -124,7 +157,7 @@ TEST(Operands, RandomOnesSpreadTheOutputs) {
     const std::vector<double> values = outputs(key, operands);
     EXPECT_GT(std::set(values.begin(), values.end()).size(), 24) << key;
     EXPECT_LT(std::ranges::count(values, 127) + std::ranges::count(values, -128), values.size() / 20) << key;
-    EXPECT_GT(std::set(operands.w.begin(), operands.w.end()).size(), 100) << key;
+    EXPECT_GT(std::set(operands.bytes("w").begin(), operands.bytes("w").end()).size(), 100) << key;
   }
 }
 
@@ -136,8 +169,8 @@ TEST(Operands, TiedOnesFallMidway) {
 
 TEST(Operands, ExtremeOnesAreExtreme) {
   const Workload workload = parse_key("dense:m=2,n=2,k=2,a=u8");
-  EXPECT_EQ(make_operands(workload, 0, Pattern::lowest).w, Bytes(4, 0x80));
-  EXPECT_EQ(make_operands(workload, 0, Pattern::highest).a, Bytes(4, 255));
+  EXPECT_EQ(make_operands(workload, 0, Pattern::lowest).bytes("w"), Bytes(4, 0x80));
+  EXPECT_EQ(make_operands(workload, 0, Pattern::highest).bytes("a"), Bytes(4, 255));
   EXPECT_EQ(outputs("dense:m=2,n=2,k=2,a=u8", make_operands(workload, 0, Pattern::opposite)),
             std::vector(4, 2.0 * 255 * -128));
 }

@@ -4,6 +4,7 @@
 
 #include "runtime/files.h"
 #include "tasks/key.h"
+#include "tasks/operators/product.h"
 
 namespace qtune {
 namespace {
@@ -27,7 +28,8 @@ std::string with_tasks(const std::string& tasks) {
 TEST(TasksFile, Version1OpensWhole) {
   const TaskList list = read_tasks_file(kVersion1);
   const Workload first = parse_key("dense:m=128,n=768,k=768,a=u8,a_zero=tensor,out=f32,epilogue=bias_f32");
-  EXPECT_THAT(list.tasks(), ElementsAre(Task{first, 2, {"query", "clé \"2\""}}, Task{{.shape = Dense{1, 2, 3}}}));
+  EXPECT_THAT(list.tasks(),
+              ElementsAre(Task{first, 2, {"query", "clé \"2\""}}, Task{workload_of({.shape = Dense{1, 2, 3}})}));
   EXPECT_THAT(list.skipped(), ElementsAre(Skipped{"scores", "it is batched"}));
   EXPECT_EQ(to_tasks_json(list), read_file(kVersion1));
 }
@@ -36,7 +38,7 @@ TEST(TasksFile, TakesWhatEditorsSaveAndMergesEqualWorkloads) {
   const TaskList list =
       read_text("\xef\xbb\xbf// mine\r\n" +
                 with_tasks(R"([{"key": "dense:m=1,n=2,k=3"}, {"key": "dense:k=3,n=2,m=1", "count": 4.0}])"));
-  EXPECT_THAT(list.tasks(), ElementsAre(Task{{.shape = Dense{1, 2, 3}}, 5}));
+  EXPECT_THAT(list.tasks(), ElementsAre(Task{workload_of({.shape = Dense{1, 2, 3}}), 5}));
 }
 
 TEST(TasksFile, NamesWhatIsWrong) {

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "tasks/key.h"
+#include "tasks/operators/product.h"
 #include "templates/registry.h"
 #include "tuner/measure/selftest.h"
 
@@ -16,10 +17,12 @@ inline std::vector<SelftestCase> sample_with_borders(const Device& device, int c
   std::vector<SelftestCase> cases = sample_cases(built_in_registry(), device, count, seed);
   for (const Template& subject : built_in_registry().templates()) {
     if (subject.target != device.target || (subject.name.ends_with("_amx") && device.isa != Isa::amx)) continue;
-    if (subject.name.ends_with("_winograd") && (device.isa != Isa::avx2 || subject.op == Op::batch_matmul)) continue;
+    if (subject.name.ends_with("_winograd") && (device.isa != Isa::avx2 || subject.op == &batch_matmul_operator()))
+      continue;
     EXPECT_TRUE(std::ranges::any_of(cases, [&](const SelftestCase& each) {
-      const auto* const conv = std::get_if<Convolution>(&each.workload.shape);
-      return each.schedule.template_name == subject.name && each.workload.a_zero == ZeroPoint::tensor &&
+      const Product product = product_of(each.workload);
+      const auto* const conv = std::get_if<Convolution>(&product.shape);
+      return each.schedule.template_name == subject.name && product.a_zero == ZeroPoint::tensor &&
              (conv == nullptr || conv->x.pad_before + conv->y.pad_before > 0);
     })) << subject.name;
   }

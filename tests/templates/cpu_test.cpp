@@ -4,6 +4,7 @@
 
 #include "runtime/cpu/host_device.h"
 #include "runtime/files.h"
+#include "tasks/operators/product.h"
 #include "templates/registry.h"
 #include "tests/support/command.h"
 #include "tests/templates/check_cases.h"
@@ -132,7 +133,7 @@ TEST(CpuAmx, LeavesTheRegistersShapedAsItFoundThem) {
 // The model above cannot tell which operand the real instruction takes as unsigned. The compiler's intrinsic can.
 TEST(CpuVnni, OrdersItsOperandsAsTheIntrinsicDoes) {
   for (const Isa isa : {Isa::avx_vnni, Isa::avx512_vnni}) {
-    const Workload workload{.shape = Dense{}};
+    const Workload workload = workload_of({.shape = Dense{}});
     Program program = kRegistry.make_plan(workload, cpu(isa), kRegistry.default_schedule(workload, cpu(isa))).program;
     program.source += R"(
       extern "C" void *malloc(unsigned long), free(void*);  // which a freestanding <immintrin.h> lacks
@@ -163,10 +164,15 @@ TEST_P(Cpu, RoundsAMultiplyAddOnce) {
   const Workload workload = parse_key("dense:m=1,n=1,k=1,out=f32,epilogue=bias_i32+bias_f32");
   const float bias = 1 + 0x1p-23F;
   const auto expected = std::bit_cast<std::array<std::uint8_t, 4>>(bias);
-  const Problem problem{
-      workload,
-      {.a = {0}, .w = {0}, .w_scale = {0x1p-47F * bias}, .bias_i32 = {(1 << 23) - 1}, .bias_f32 = {bias}},
-      {expected.begin(), expected.end()}};
+  Operands operands;
+  operands.set("a", Bytes(1));
+  operands.set("w", Bytes(1));
+  operands.set_scalar("a_scale", 1.0F);
+  operands.set_scalar("w_scale", 0x1p-47F * bias);
+  operands.set_scalar("w_scale_per_channel", 0);
+  operands.set_scalar("bias_i32", (1 << 23) - 1);
+  operands.set_scalar("bias_f32", bias);
+  const Problem problem{workload, operands, {expected.begin(), expected.end()}};
   const Toolchain toolchain = open_toolchain(cpu(isa));
   const Plan plan = kRegistry.make_plan(workload, cpu(isa), kRegistry.default_schedule(workload, cpu(isa)));
   EXPECT_EQ(Rig(*toolchain.backend, plan, toolchain.compiler->compile(plan.program), workload).check(problem),

@@ -10,11 +10,11 @@
 #include "runtime/cuda/nvrtc.h"
 #include "runtime/files.h"
 #include "search/strategies/strategy.h"
+#include "tasks/operators/product.h"
 #include "templates/registry.h"
 #include "tests/support/command.h"
 #include "tests/templates/check_cases.h"
 #include "tests/virtual_gpu/counters.h"
-#include "tuner/measure/awkward.h"
 #include "tuner/measure/rig.h"
 
 namespace qtune {
@@ -37,8 +37,9 @@ INSTANTIATE_TEST_SUITE_P(On, Cuda, testing::Values("t4", "a100"), [](const auto&
 
 /// What is easiest to get wrong: padding that is not 0.
 bool has_border(const SelftestCase& each) {
-  const auto* const conv = std::get_if<Convolution>(&each.workload.shape);
-  return each.workload.a_zero == ZeroPoint::tensor && (conv == nullptr || conv->x.pad_before + conv->y.pad_before > 0);
+  const Product product = product_of(each.workload);
+  const auto* const conv = std::get_if<Convolution>(&product.shape);
+  return product.a_zero == ZeroPoint::tensor && (conv == nullptr || conv->x.pad_before + conv->y.pad_before > 0);
 }
 
 /// Of each template, any one case and one with a border.
@@ -91,8 +92,8 @@ TEST_P(Cuda, DefaultsEqualTheReferenceOnRareGeometry) { expect_exact(card, defau
 /// A sample may miss the ends of a knob's range, and that is where limits are.
 TEST_P(Cuda, EqualsTheReferenceAtEachKnobsLargestValue) {
   std::vector<SelftestCase> cases;
-  for (const Template* subject : kRegistry.templates_for({.shape = Dense{}}, card)) {
-    const Space any_space = subject->space({.shape = Dense{}}, card);
+  for (const Template* subject : kRegistry.templates_for(workload_of({.shape = Dense{}}), card)) {
+    const Space any_space = subject->space(workload_of({.shape = Dense{}}), card);
     for (const Knob& knob : any_space.knobs()) {
       const Workload workload = parse_key(knob.name == "group_n" ? "dense:m=8192,n=256,k=48,out=u8"
                                                                  : "dense:m=131,n=136,k=1008,w_zero=channel,out=s8");
@@ -224,7 +225,7 @@ TEST_P(Cuda, ConvolutionsMultiplyNoInsertedZerosAndNeedNoWorkspace) {
     EXPECT_EQ(counters.mma * (card.sm == 75 ? 8 * 8 * 16 : 16 * 8 * 32), macs(workload)) << key;
     EXPECT_EQ(counters.launches, 1) << key;
     EXPECT_EQ(counters.global_store_sectors * 32, counters.global_store_bytes) << key;
-    EXPECT_EQ(kRegistry.make_plan(workload, card, schedule).workspace_bytes.factor, 0) << key;
+    EXPECT_EQ(kRegistry.make_plan(workload, card, schedule).workspace_bytes.text(), "0") << key;
   }
 }
 
@@ -244,14 +245,15 @@ TEST(CudaUnderNvrtc13, EveryTemplateIsExactAndCompilesForBlackwell) {
   const std::unique_ptr<Backend> backend = open_cuda();
   for (const auto& [workload, schedule, seed] : sample_cases(kRegistry, card, 1, 13)) {
     const Plan plan = kRegistry.make_plan(workload, card, schedule);
-    const Problem problem = make_problem(affordable(workload), seed);
+    Random random(seed);
+    const Problem problem = make_problem(workload.op->resize(random, workload, Resizing::affordable), seed);
     EXPECT_EQ(Rig(*backend, plan, compiler->compile(plan.program), problem.workload).check(problem), std::nullopt)
         << key_of(workload) << " " << to_string(schedule);
   }
 
   const Device blackwell = parse_device("RTX/sm_120/170sm");
   for (const auto& [workload, schedule, seed] : sample_cases(kRegistry, blackwell, 1, 13)) {
-    if (workload.layout != Layout::rows && workload.layout != Layout::nhwc) continue;
+    if (layout_of(workload) != Layout::rows && layout_of(workload) != Layout::nhwc) continue;
     const Binary binary = nvrtc_13(blackwell.sm)->compile(kRegistry.make_plan(workload, blackwell, schedule).program);
     EXPECT_NE(binary.log.find("for 'sm_120'"), std::string::npos) << to_string(schedule);
   }

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "tasks/key.h"
-#include "tuner/measure/awkward.h"
+#include "tasks/operators/product.h"
 
 namespace qtune {
 namespace {
@@ -45,17 +45,17 @@ TEST(Registry, EveryDefaultIsInItsSpace) {
   const auto extent = [&](int most_bits) {
     return static_cast<std::int64_t>(1 + random() % (1U << random() % (most_bits + 1)));
   };
-  Picker pick(0);
+  Random pick(0);
   for (int i = 0; i < 600 && !HasFailure(); ++i) {
     const Dense dense{extent(i % 2 == 0 ? 15 : 9), extent(i % 2 == 0 ? 15 : 21), extent(i % 2 == 0 ? 15 : 9)};
-    expect_valid_defaults(workload_of(dense));
+    expect_valid_defaults(workload_of({dense}));
 
-    Workload batched = workload_of(BatchMatmul{extent(3), extent(5), extent(11), extent(11), extent(11), i % 3 == 0});
+    Product batched = usual_product(BatchMatmul{extent(3), extent(5), extent(11), extent(11), extent(11), i % 3 == 0});
     batched.w_layout = i % 2 == 0 ? WeightLayout::kn : WeightLayout::nk;
-    expect_valid_defaults(batched);
+    expect_valid_defaults(workload_of(batched));
 
-    Workload image =
-        awkward_workload(pick, i % 3 == 0 ? Op::conv2d_transpose : Op::conv2d, pick.among(kImageLayouts), i);
+    const Operator& op = i % 3 == 0 ? conv2d_transpose_operator() : conv2d_operator();
+    Product image = product_of(op.awkward(pick, {pick.among(kImageLayouts), i, false}));
     auto& conv = std::get<Convolution>(image.shape);
     const std::int64_t wider = extent(5);
     conv.groups *= conv.groups == conv.channels ? wider : 1;
@@ -63,13 +63,14 @@ TEST(Registry, EveryDefaultIsInItsSpace) {
     conv.filters *= wider;
     conv.x.size += extent(8);
     conv.y.size += extent(8);
-    expect_valid_defaults(image);
+    expect_valid_defaults(workload_of(image));
   }
 }
 
 TEST(Registry, NamesTheLayoutsThatHaveATemplate) {
   const Workload workload = parse_key("conv2d:size=8x8,channels=8,filters=8,kernel=3x3,layout=nchw");
-  const Registry some({*kRegistry.find_template("conv2d_nhwc_mma"), *kRegistry.find_template("conv2d_nchw32c_dp4a"),
+  const Registry some(built_in_operators(),
+                      {*kRegistry.find_template("conv2d_nhwc_mma"), *kRegistry.find_template("conv2d_nchw32c_dp4a"),
                        *kRegistry.find_template("conv2d_nchw_cpu")});
   EXPECT_THAT([&] { some.templates_for(workload, parse_device("t4")); },
               testing::ThrowsMessage<std::invalid_argument>(HasSubstr("layout nchw; give --layout nhwc or nchw32c")));
@@ -78,7 +79,7 @@ TEST(Registry, NamesTheLayoutsThatHaveATemplate) {
 TEST(Registry, AConfigReachesNoOtherLayout) {
   Workload workload = parse_key("conv2d:size=8x8,channels=32,filters=32,kernel=3x3,layout=nchw4c");
   const Schedule schedule = kRegistry.default_schedule(workload, parse_device("t4"));
-  workload.layout = Layout::nchw;
+  workload = with_layout(workload, Layout::nchw);
   EXPECT_THAT(kRegistry.why_invalid(workload, parse_device("t4"), schedule),
               Optional(HasSubstr("conv2d_nchw4c_mma is not for")));
 }
@@ -91,7 +92,7 @@ TEST(Registry, DepthwiseFiltersHaveTheirOwnTemplates) {
 
 TEST(Registry, BertsTasksHaveRoomToSearch) {
   for (const Dense shape : {Dense{128, 768, 768}, Dense{128, 3072, 768}, Dense{128, 768, 3072}}) {
-    const Workload workload{.shape = shape};
+    const Workload workload = workload_of({.shape = shape});
     for (const char* name : {"t4", "CPU/avx2/2t", "CPU/avx512_vnni/2t"}) {
       const Device device = parse_device(name);
       for (const Template* candidate : kRegistry.templates_for(workload, device)) {
@@ -102,14 +103,14 @@ TEST(Registry, BertsTasksHaveRoomToSearch) {
 }
 
 TEST(Registry, TensorCoresComeFirstWhereThereAreAny) {
-  const Workload workload{.shape = Dense{128, 768, 768}};
+  const Workload workload = workload_of({.shape = Dense{128, 768, 768}});
   EXPECT_EQ(kRegistry.default_schedule(workload, parse_device("t4")).template_name, "dense_mma");
   EXPECT_EQ(kRegistry.default_schedule(workload, parse_device("V100/sm_70/80sm")).template_name, "dense_dp4a");
   EXPECT_THROW(kRegistry.templates_for(workload, parse_device("P100/sm_60/56sm")), std::invalid_argument);
 }
 
 TEST(Registry, AConfigReachesOnlyItsOwnTemplate) {
-  const Workload workload{.shape = Dense{128, 768, 768}};
+  const Workload workload = workload_of({.shape = Dense{128, 768, 768}});
   const Device t4 = parse_device("t4");
   Schedule schedule = kRegistry.default_schedule(workload, parse_device("CPU/avx2/2t"));
   EXPECT_THAT(kRegistry.why_invalid(workload, t4, schedule), Optional(HasSubstr("not for this workload and device")));
@@ -120,7 +121,7 @@ TEST(Registry, AConfigReachesOnlyItsOwnTemplate) {
 
 TEST(Registry, VariableWeightsArePackedInEachInference) {
   const Device t4 = parse_device("t4");
-  const Workload workload{.shape = Dense{128, 768, 768}, .constant_weights = false};
+  const Workload workload = workload_of({.shape = Dense{128, 768, 768}, .constant_weights = false});
   const Plan plan = kRegistry.make_plan(workload, t4, kRegistry.default_schedule(workload, t4));
   EXPECT_TRUE(plan.pack.empty());
   EXPECT_EQ(plan.run.at(0).kernel, "qtune_pack");

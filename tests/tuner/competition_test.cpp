@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "tasks/operators/product.h"
 #include "templates/registry.h"
 
 namespace qtune {
@@ -11,7 +12,8 @@ namespace {
 
 /// How many of 96 trials each template gets, when each has one time for all its configs.
 std::map<std::string, int> trials_by_template(const std::map<std::string, std::optional<double>>& times_us) {
-  Competition competition(built_in_registry(), {.shape = Dense{128, 768, 768}}, parse_device("t4"), "random", 0);
+  Competition competition(built_in_registry(), workload_of({.shape = Dense{128, 768, 768}}), parse_device("t4"),
+                          "random", 0);
   std::map<std::string, int> trials;
   for (int done = 0; done < 96;) {
     for (const Schedule& schedule : competition.propose(done == 0 ? 2 : std::min(8, 96 - done))) {
@@ -30,7 +32,7 @@ TEST(Competition, TheFasterTemplateGetsMoreTrialsAndTheOtherSome) {
 }
 
 TEST(Competition, UsesUpEverySpaceWithoutRepeats) {
-  const Workload workload{.shape = Dense{16, 32, 64}};
+  const Workload workload = workload_of({.shape = Dense{16, 32, 64}});
   const Device t4 = parse_device("t4");
   Competition competition(built_in_registry(), workload, t4, "random", 0);
   std::vector<Schedule> order;

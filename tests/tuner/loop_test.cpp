@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "tasks/operators/product.h"
 #include "templates/registry.h"
 #include "tests/tuner/simulation.h"
 #include "tuner/drift.h"
@@ -11,9 +12,9 @@
 namespace qtune::test {
 namespace {
 
-const Task kTask{{.shape = Dense{64, 512, 512}}};
+const Task kTask{workload_of({.shape = Dense{64, 512, 512}})};
 
-Task dense(std::int64_t m, std::int64_t count = 1) { return {{.shape = Dense{m, 512, 512}}, count}; }
+Task dense(std::int64_t m, std::int64_t count = 1) { return {workload_of({.shape = Dense{m, 512, 512}}), count}; }
 
 std::vector<Measurement> trials_of(const Simulation& device, const Task& task) {
   std::vector<Measurement> rows = device.history.measurements(task.workload, device.station().device);

@@ -4,6 +4,7 @@
 
 #include "runtime/cpu/host_device.h"
 #include "tasks/key.h"
+#include "tasks/operators/product.h"
 #include "templates/registry.h"
 #include "tuner/measure/toolchain.h"
 #include "tuner/measure/trial.h"
@@ -71,7 +72,7 @@ TEST(Timing, WhatARoundSharesIsNoPartOfTheSpread) {
 }
 
 TEST(ExamShelf, KeepsTheLatestThatFit) {
-  const auto workload = [](int m) { return Workload{.shape = Dense{m, 64, 64}}; };
+  const auto workload = [](int m) { return workload_of({.shape = Dense{m, 64, 64}}); };
   ExamShelf shelf(2 * (tensor_bytes(workload(2)) + tensor_bytes(workload(3))));
   const auto first = shelf.get(workload(1), 0);
   const auto second = shelf.get(workload(2), 0);
@@ -117,7 +118,7 @@ void expect_wrong(const std::string& before, const std::string& after, const std
 }
 
 TEST(Trial, RefusesATaskThatOutgrowsTheMachine) {
-  const Workload workload{.shape = Dense{1 << 28, 1 << 28, 1}};
+  const Workload workload = workload_of({.shape = Dense{1 << 28, 1 << 28, 1}});
   EXPECT_THAT([&] { Exam(workload, 0); }, testing::ThrowsMessage<std::invalid_argument>(HasSubstr("fewer rows")));
 }
 

@@ -15,11 +15,11 @@ namespace {
 void compile(aot::Build& build, const Compiler& compiler) {
   CompileQueue queue(compiler);
   std::map<std::string, std::shared_future<Binary>> binary_by_program;
-  for (const aot::Kernel& kernel : build.kernels) {
+  for (const aot::BuiltKernel& kernel : build.kernels) {
     std::shared_future<Binary>& binary = binary_by_program[hash_of(kernel.plan.program)];
     if (!binary.valid()) binary = queue.submit(kernel.plan.program);
   }
-  for (aot::Kernel& kernel : build.kernels) {
+  for (aot::BuiltKernel& kernel : build.kernels) {
     try {
       kernel.binary = binary_by_program.at(hash_of(kernel.plan.program)).get();
     } catch (const CompileError& error) {
@@ -34,7 +34,7 @@ BuildReport report_of(const aot::Build& build, bool written) {
   BuildReport report{.device = build.device, .written = written};
   std::set<std::string> binaries;
   std::set<std::string> checked;
-  for (const aot::Kernel& kernel : build.kernels) {
+  for (const aot::BuiltKernel& kernel : build.kernels) {
     report.entries.push_back({key_of(kernel.task.workload), kernel.answer, aot::was_checked(kernel)});
     if (kernel.answer.source == Source::exact) ++report.exact;
     if (!kernel.binary.code.empty()) binaries.insert(aot::binary_hash_of(kernel));

@@ -6,9 +6,8 @@
 #include <future>
 #include <stdexcept>
 
-#include "tasks/dimensions.h"
-#include "tasks/key.h"
 #include "base/format.h"
+#include "tasks/key.h"
 
 namespace qtune {
 namespace {

@@ -6,7 +6,7 @@
 namespace qtune {
 namespace {
 
-Strides strides_of(const Runs& runs, Placement placement) {
+kernels_strides strides_of(const Runs& runs, Placement placement) {
   const std::int64_t step = runs.length + placement.gap;
   return {.batch = runs.batch == 1 ? 0 : runs.heads * runs.rows * step,
           .head = runs.heads == 1 ? 0 : (placement.interleaved ? 1 : runs.rows) * step,

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <optional>
 
-#include "runtime/arguments.h"
-#include "tasks/dimensions.h"
+#include "deploy/launcher/kernels.h"
+#include "tasks/operand.h"
 #include "tasks/operands.h"
 
 namespace qtune {
@@ -24,7 +24,7 @@ class PlacedTensor {
   PlacedTensor(const Runs& runs, Type type, Placement placement);
 
   /// 0 along an axis of one, which broadcasts it.
-  const Strides& strides() const { return strides_; }
+  const kernels_strides& strides() const { return strides_; }
   std::size_t offset_bytes() const { return offset_bytes_; }
   std::size_t bytes() const { return start_of(count() - 1) + run_bytes(); }
 
@@ -42,7 +42,7 @@ class PlacedTensor {
   Runs runs_;
   std::size_t element_bytes_;
   std::size_t offset_bytes_;
-  Strides strides_;
+  kernels_strides strides_;
 };
 
 bool is_poison(const Bytes& bytes);

@@ -4,19 +4,18 @@
 #include <cstring>
 #include <utility>
 
-#include "tasks/dimensions.h"
-#include "tasks/reference.h"
 #include "base/format.h"
 
 namespace qtune {
 namespace {
 
 std::string place_of(const Workload& workload, std::int64_t index) {
-  const Image image = output_image(workload);
-  const std::int64_t outer = index / image.elements();
-  if (workload.layout == Layout::rows) return text::format("row {}, column {}", outer, image.channel_at(index));
+  const Operand output = output_of(workload);
+  const std::int64_t length = output.shape.length.at(sizes_of(workload));
+  if (!output.image) return text::format("row {}, column {}", index / length, index % length);
+  const Image& image = *output.image;
   const std::int64_t pixel = index / image.block % image.pixels();
-  return text::format("image {}, channel {}, y {}, x {}", outer, image.channel_at(index), pixel / image.width,
+  return text::format("image {}, channel {}, y {}, x {}", index / length, image.channel_at(index), pixel / image.width,
                       pixel % image.width);
 }
 
@@ -30,7 +29,7 @@ Problem make_problem(const Workload& workload, std::uint64_t seed, Pattern patte
 
 std::optional<std::string> find_difference(const Problem& problem, const Bytes& actual) {
   if (actual == problem.expected) return std::nullopt;
-  const Type type = problem.workload.out;
+  const Type type = output_of(problem.workload).type;
   const int size = bytes_of(type);
   const std::int64_t outputs = std::ssize(actual) / size;
   std::int64_t wrong = 0;

@@ -4,8 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "tasks/operands.h"
-#include "tasks/workload.h"
+#include "tasks/operator.h"
 
 namespace qtune {
 

@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <sstream>
 
-#include "runtime/files.h"
 #include "base/format.h"
 #include "base/parse.h"
+#include "runtime/files.h"
 
 namespace qtune {
 namespace {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/format.h"
+#include "deploy/launcher/launcher.h"
 
 namespace qtune {
 namespace {
@@ -14,10 +15,14 @@ constexpr std::int64_t kCopyAlignment = 256;
 
 std::int64_t cold_bytes(const Backend& backend) { return static_cast<std::int64_t>(2 * backend.cache_bytes()); }
 
-Arguments sizes_of(const Workload& workload) {
-  const Runs out = dimensions_of(workload).out;
-  const auto [m, n, k] = product_of(workload);
-  return {.batch = out.batch, .heads = out.heads, .m = m, .n = n, .k = k};
+/// Through the launcher that users' programs call, so that what is checked and timed is what runs.
+Callable load_kernel(Backend& backend, Plan plan, const Binary& binary, const Workload& workload) {
+  const std::shared_ptr<Module> module = backend.load(plan, binary);
+  const auto launcher = std::make_shared<const Launcher>(workload, std::move(plan), backend.device().target);
+  return {launcher->packed_bytes(), launcher->workspace_bytes(GivenOperands(workload).all),
+          [=](kernels_phase phase, const kernels_operands& operands) {
+            return [launcher, module, call = launcher->bind(phase, operands)] { call.run_on(*module); };
+          }};
 }
 
 }  // namespace
@@ -33,19 +38,22 @@ std::function<void()> cache_evictor(Backend& backend, std::int64_t weight_bytes)
 std::uint8_t* Rig::Guarded::data() const { return memory.get() + kGuardBytes; }
 
 Rig::Rig(Backend& backend, Plan plan, const Binary& binary, const Workload& workload, Placement placement)
+    : Rig(backend, load_kernel(backend, std::move(plan), binary, workload), workload, placement) {}
+
+Rig::Rig(Backend& backend, Callable kernel, const Workload& workload, Placement placement)
     : backend_(backend),
-      plan_(std::move(plan)),
-      module_(backend.load(plan_, binary)),
+      kernel_(std::move(kernel)),
       placement_(placement),
-      arguments_(sizes_of(workload)),
-      out_tensor_(dimensions_of(workload).out, workload.out, placement),
+      sizes_(sizes_of(workload)),
+      output_(output_of(workload)),
+      given_(workload),
+      out_tensor_(runs_at(output_.shape, sizes_), output_.type, placement),
       out_(allocate_guarded("output", out_tensor_.bytes())),
-      packed_(allocate_guarded("packed weights", plan_.packed_bytes.of(arguments_))),
-      workspace_(allocate_guarded("workspace", plan_.workspace_bytes.of(arguments_))) {
-  arguments_.out = out_.data() + out_tensor_.offset_bytes();
-  arguments_.out_stride = out_tensor_.strides();
-  arguments_.packed = packed_.data();
-  arguments_.workspace = workspace_.data();
+      packed_(allocate_guarded("packed weights", kernel_.packed_bytes)),
+      workspace_(allocate_guarded("workspace", kernel_.workspace_bytes)) {
+  give(output_, out_.data(), out_tensor_);
+  given_.all.packed = packed_.data();
+  given_.all.workspace = workspace_.data();
 }
 
 Rig::Guarded Rig::allocate_guarded(const char* name, std::size_t bytes) {
@@ -54,56 +62,43 @@ Rig::Guarded Rig::allocate_guarded(const char* name, std::size_t bytes) {
   return buffer;
 }
 
-/// An input gets exactly its size, so that reading past it is a fault where the device can tell.
-const std::uint8_t* Rig::upload(const std::uint8_t* data, const PlacedTensor& tensor) {
-  const Bytes placed = tensor.spread(data);
-  const Memory& memory = inputs_.emplace_back(backend_.allocate(placed.size()));
-  backend_.upload(memory.get(), placed);
-  return memory.get() + tensor.offset_bytes();
+/// Strides are left to the launcher where there are no gaps, as most callers leave them.
+void Rig::give(const Operand& operand, const std::uint8_t* address, const PlacedTensor& tensor) {
+  const bool has_gaps = placement_.gap != 0 || placement_.interleaved;
+  given_.set(operand, address + tensor.offset_bytes(), has_gaps ? &tensor.strides() : nullptr);
 }
 
-template <class Element>
-const Element* Rig::upload(const std::vector<Element>& elements) {
-  const PlacedTensor row({.length = std::ssize(elements)}, sizeof(Element) == 1 ? Type::u8 : Type::f32, placement_);
-  return reinterpret_cast<const Element*>(upload(reinterpret_cast<const std::uint8_t*>(elements.data()), row));
+/// An input gets exactly its size, so that reading past it is a fault where the device can tell.
+void Rig::upload(const Operand& operand, const Bytes& elements) {
+  const Runs one_run{.length = std::ssize(elements) / bytes_of(operand.type)};
+  const PlacedTensor tensor(operand.is_strided ? runs_at(operand.shape, sizes_) : one_run, operand.type, placement_);
+  const Bytes placed = tensor.spread(elements.data());
+  const Memory& memory = inputs_.emplace_back(backend_.allocate(placed.size()));
+  backend_.upload(memory.get(), placed);
+  give(operand, memory.get(), tensor);
+  if (operand.is_cold && operand.role == Role::input) {
+    cold_operand_ = operand;
+    cold_address_ = memory.get();
+  }
 }
 
 void Rig::load(const Problem& problem) {
   problem_ = &problem;
-  const auto& [workload, operands, expected] = problem;
-  const Dimensions dimensions = dimensions_of(workload);
-  const Epilogue& epilogue = workload.epilogue;
-  const bool scaled = workload.out != Type::s32;
   backend_.synchronize();
   inputs_.clear();
-
-  // What the workload does not name stays null, as it may for any caller.
-  Arguments& to = arguments_;
-  const auto place = [&](const Bytes& elements, const Runs& runs, Type type, Strides& strides) {
-    const PlacedTensor tensor(runs, type, placement_);
-    strides = tensor.strides();
-    return upload(elements.data(), tensor);
-  };
-  to.a = place(operands.a, dimensions.a, workload.a, to.a_stride);
-  to.w = place(operands.w, dimensions.w, workload.w, to.w_stride);
-  if (epilogue.residual) to.residual = place(operands.residual, dimensions.out, *epilogue.residual, to.residual_stride);
-  if (scaled) to.a_scale = upload(std::vector{operands.a_scale});
-  if (scaled) to.w_scale = upload(operands.w_scale);
-  if (workload.a_zero != ZeroPoint::none) to.a_zero = upload(operands.a_zero);
-  if (workload.w_zero != ZeroPoint::none) to.w_zero = upload(operands.w_zero);
-  if (epilogue.bias_i32) to.bias_i32 = upload(operands.bias_i32);
-  if (epilogue.bias_f32) to.bias_f32 = upload(operands.bias_f32);
-  to.w_scale_stride = operands.w_scale.size() > 1 ? 1 : 0;
-  to.residual_zero = operands.residual_zero;
-  to.out_zero = operands.out_zero;
-  to.residual_scale = operands.residual_scale;
-  to.out_scale = operands.out_scale;
-  to.lo = operands.lo;
-  to.hi = operands.hi;
-
+  for (const Operand& operand : operands_of(problem.workload)) {
+    if (operand.role == Role::output) continue;
+    const Bytes& elements = problem.operands.bytes(std::string(operand.name));
+    if (operand.role == Role::scalar) {
+      given_.set(operand, elements.data());
+    } else {
+      upload(operand, elements);
+    }
+  }
   poison_output();
   disturb_workspace();
-  module_->launch(plan_.pack, arguments_);
+  kernel_.bind(KERNELS_PACK, given_.all)();
+  run_ = kernel_.bind(KERNELS_RUN, given_.all);
 }
 
 /// Between two runs, anything may write to a workspace. Contents that are nearly what the kernel left there are the
@@ -122,15 +117,13 @@ void Rig::poison_output() {
   for (std::uint8_t& byte : wrong) byte ^= 0x40;
 
   // Lanes that only fill up a block of channels start out as they must end.
-  const Image image = output_image(problem_->workload);
-  const int size = bytes_of(problem_->workload.out);
+  const Image image = output_.image.value_or(Image{});
+  const int size = bytes_of(output_.type);
   for (std::int64_t index = 0; image.channels % image.block != 0 && index < std::ssize(wrong) / size; ++index) {
     if (image.channel_at(index) >= image.channels) std::fill_n(&wrong[index * size], size, 0);
   }
   backend_.upload(out_.data(), out_tensor_.spread(wrong.data()));
 }
-
-void Rig::run() { module_->launch(plan_.run, arguments_); }
 
 std::optional<std::string> Rig::check_guards(const Guarded& buffer) {
   Bytes band(kGuardBytes);
@@ -159,22 +152,24 @@ std::optional<std::string> Rig::check(const Problem& problem) {
 }
 
 Stopwatch Rig::stopwatch(int inferences) {
-  const bool prepacked = problem_->workload.constant_weights;
-  const auto* const weights = prepacked ? packed_.data() : static_cast<const std::uint8_t*>(arguments_.w);
-  const std::size_t bytes = prepacked ? packed_.bytes : problem_->operands.w.size();
-  const std::int64_t stride = round_up(static_cast<std::int64_t>(bytes), kCopyAlignment);
+  const std::uint8_t* const weights = cold_operand_ ? cold_address_ : packed_.data();
+  const std::size_t bytes =
+      cold_operand_ ? problem_->operands.bytes(std::string(cold_operand_->name)).size() : packed_.bytes;
+  const std::int64_t stride = round_up(std::max<std::int64_t>(1, static_cast<std::int64_t>(bytes)), kCopyAlignment);
   const std::int64_t copies = std::min<std::int64_t>(inferences, ceil_div(cold_bytes(backend_), stride));
 
   const Memory arena = backend_.allocate(copies * stride);
-  std::vector<Arguments> turns(copies, arguments_);
+  std::vector<std::function<void()>> turns;
   for (std::int64_t copy = 0; copy < copies; ++copy) {
     std::uint8_t* const address = arena.get() + copy * stride;
     backend_.copy(address, weights, bytes);
-    if (prepacked) turns[copy].packed = address;
-    if (!prepacked) turns[copy].w = address;
+    if (cold_operand_) given_.set(*cold_operand_, address);
+    given_.all.packed = address;
+    turns.push_back(kernel_.bind(KERNELS_RUN, given_.all));
   }
-  const auto work = [=, this] {
-    for (int inference = 0; inference < inferences; ++inference) module_->launch(plan_.run, turns[inference % copies]);
+  given_.all.packed = packed_.data();
+  const auto work = [=] {
+    for (int inference = 0; inference < inferences; ++inference) turns[inference % copies]();
   };
   const Stopwatch total_us = backend_.stopwatch(cache_evictor(backend_, copies * stride), work);
   return

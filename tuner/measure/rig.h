@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "deploy/launcher/members.h"
 #include "runtime/backend.h"
 #include "tuner/measure/placement.h"
 #include "tuner/measure/problem.h"
@@ -16,11 +17,21 @@ namespace qtune {
 /// twice the cache, since in a model each layer's weights are cold.
 std::function<void()> cache_evictor(Backend& backend, std::int64_t weight_bytes);
 
+/// A loaded kernel, as a caller sees it.
+struct Callable {
+  std::size_t packed_bytes = 0;
+  std::size_t workspace_bytes = 0;
+
+  /// Checks the operands, and gives a function that only launches the phase on them.
+  std::function<std::function<void()>(kernels_phase, const kernels_operands&)> bind;
+};
+
 /// One kernel, loaded, with memory for one workload. All that it writes lies between guard bands, and starts out
 /// poisoned. The workload may have other run-time sizes than the one that the plan was made for.
 class Rig {
  public:
   Rig(Backend& backend, Plan plan, const Binary& binary, const Workload& workload, Placement placement = {});
+  Rig(Backend& backend, Callable kernel, const Workload& workload, Placement placement = {});
 
   /// Uploads the operands, poisons the output, disturbs the workspace and packs the weights. The problem must outlive
   /// the calls to `verify`.
@@ -30,7 +41,7 @@ class Rig {
   void poison_output();
 
   /// One inference, which may still be running on return.
-  void run();
+  void run() { run_(); }
 
   /// What is wrong with the output or the guard bands, if anything is.
   std::optional<std::string> verify();
@@ -52,23 +63,28 @@ class Rig {
   };
 
   Guarded allocate_guarded(const char* name, std::size_t bytes);
-  const std::uint8_t* upload(const std::uint8_t* data, const PlacedTensor& tensor);
-  template <class Element>
-  const Element* upload(const std::vector<Element>& elements);
+  void upload(const Operand& operand, const Bytes& elements);
+  void give(const Operand& operand, const std::uint8_t* address, const PlacedTensor& tensor);
   void disturb_workspace();
   std::optional<std::string> check_guards(const Guarded& buffer);
 
   Backend& backend_;
-  Plan plan_;
-  std::unique_ptr<Module> module_;
+  Callable kernel_;
   Placement placement_;
-  Arguments arguments_{};
+  Sizes sizes_;
+  Operand output_;
+  GivenOperands given_;
   PlacedTensor out_tensor_;
   Guarded out_;
   Guarded packed_;
   Guarded workspace_;
   std::vector<Memory> inputs_;
   const Problem* problem_ = nullptr;
+  std::function<void()> run_;
+
+  // What is timed cold, unless the weights are packed beforehand.
+  std::optional<Operand> cold_operand_;
+  const std::uint8_t* cold_address_ = nullptr;
 };
 
 }  // namespace qtune

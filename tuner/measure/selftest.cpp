@@ -7,7 +7,6 @@
 #include "runtime/cpu/host_device.h"
 #include "search/strategies/strategy.h"
 #include "tasks/key.h"
-#include "tuner/measure/awkward.h"
 #include "tuner/measure/compile_queue.h"
 #include "tuner/measure/rig.h"
 
@@ -16,15 +15,11 @@ namespace {
 
 constexpr int kMostDraws = 1000;
 constexpr int kFencedDraws = 16;
+constexpr int kFencedCases = 2;  // only a real card can put their fences to the test
 
 std::string describe(const Workload& workload, Placement placement, const char* pattern) {
   return text::format("on {} operands as {}, with offset {}, gap {}{}", pattern, key_of(workload), placement.offset,
                       placement.gap, placement.interleaved ? " and heads interleaved" : "");
-}
-
-bool lacks_padding(const Workload& workload) {
-  const auto* const conv = std::get_if<Convolution>(&workload.shape);
-  return conv != nullptr && conv->y.pad_before + conv->x.pad_before == 0;
 }
 
 /// Nothing if a sample of the space has no config whose blocks pass data within a launch. Those are the configs that
@@ -40,25 +35,25 @@ std::optional<Config> config_with_fences(const Template& subject, const Space& s
 
 std::vector<SelftestCase> sample_cases(const Registry& registry, const Device& device, int count, std::uint64_t seed) {
   std::vector<SelftestCase> cases;
-  Picker pick(seed);
+  Random random(seed);
   int index = 0;
+  int fenced = 0;
   for (const Template& subject : registry.templates()) {
     for (int found = 0, draws = 0; subject.target == device.target && found < count && draws < kMostDraws; ++draws) {
-      Workload workload = awkward_workload(pick, subject.op, subject.layout, index);
-      // A template's first case has what is easiest to get wrong: padding that is not 0.
-      if (found == 0) workload.a_zero = ZeroPoint::tensor;
-      if (!subject.supports(workload, device) || (found == 0 && lacks_padding(workload))) continue;
+      const Workload workload = subject.op->awkward(random, {subject.layout, index, /*hardest=*/found == 0});
+      if (!subject.supports(workload, device)) continue;
       const Space space = subject.space(workload, device);
       std::optional<Config> config;
-      if (found == 0 && subject.op == Op::dense && subject.for_other_device) {
-        config = config_with_fences(subject, space, pick.seed());  // what only a real card can put to the test
+      if (fenced < kFencedCases && found == 0 && subject.for_other_device) {
+        config = config_with_fences(subject, space, random.seed());
+        if (config) ++fenced;
       } else if (index % 7 == 0) {
         config = subject.default_config(workload, device);
       } else {
-        config = make_strategy("random", space, pick.seed())->propose(1).at(0);
+        config = make_strategy("random", space, random.seed())->propose(1).at(0);
       }
       if (!config) continue;
-      cases.push_back({workload, {subject.name, *config}, pick.seed()});
+      cases.push_back({workload, {subject.name, *config}, random.seed()});
       ++found;
       ++index;
       draws = 0;
@@ -75,23 +70,24 @@ std::optional<std::string> check_case(Backend& backend, const SelftestCase& test
       std::pair{Pattern::ties, "tied"},       std::pair{Pattern::nonfinite, "non-finite"},
   };
   constexpr std::array kMisplacements{Placement{1, 0}, Placement{0, 3}, Placement{4, 4}, Placement{5, 7}};
-  Picker pick(test.seed);
+  Random random(test.seed);
   const auto check = [&](const Workload& workload, Placement placement, Pattern pattern, const char* name) {
-    placement.interleaved = op_of(workload) == Op::batch_matmul && pick.one_in(2);
-    const Problem problem = make_problem(workload, pick.seed(), pattern);
+    placement.interleaved = runs_at(output_of(workload).shape, sizes_of(workload)).heads > 1 && random.one_in(2);
+    const Problem problem = make_problem(workload, random.seed(), pattern);
     Rig rig(backend, plan, binary, workload, placement);
     auto fault = rig.check(problem);
     // Again, on what that run has left in the workspace.
-    if (!fault && pattern == Pattern::random && plan.workspace_bytes.factor > 0) fault = rig.check(problem);
+    if (!fault && pattern == Pattern::random && plan.workspace_bytes != 0) fault = rig.check(problem);
     return fault ? std::optional(describe(workload, placement, name) + ", " + *fault) : fault;
   };
 
-  if (auto fault = check(affordable(test.workload), {}, Pattern::random, "random")) return fault;
+  const auto resize = [&](Resizing resizing) { return test.workload.op->resize(random, test.workload, resizing); };
+  if (auto fault = check(resize(Resizing::affordable), {}, Pattern::random, "random")) return fault;
   for (const auto& [pattern, name] : kPatterns) {
     // The first takes any run-time sizes. The others are about values, and small sizes show those.
-    const Workload workload = resized(pick, test.workload, pattern != Pattern::random);
-    const bool misplaced = pattern == Pattern::random || pick.one_in(2);
-    const Placement placement = misplaced ? pick.among(kMisplacements) : Placement{16, 16};
+    const Workload workload = resize(pattern == Pattern::random ? Resizing::any : Resizing::small);
+    const bool misplaced = pattern == Pattern::random || random.one_in(2);
+    const Placement placement = misplaced ? random.among(kMisplacements) : Placement{16, 16};
     if (auto fault = check(workload, placement, pattern, name)) return fault;
   }
   return std::nullopt;

@@ -7,11 +7,11 @@
 
 #include <algorithm>
 
+#include "base/format.h"
 #include "runtime/compile_cache.h"
 #include "runtime/cpu/cpu_backend.h"
 #include "runtime/cpu/host_device.h"
 #include "runtime/cuda/cuda_backend.h"
-#include "base/format.h"
 
 namespace qtune {
 namespace {

@@ -54,7 +54,7 @@ virtual_gpu::Counters run_once(Backend& backend, const Workload& workload, const
   return counters;
 }
 
-void judge_loop(const Workload& workload, const Config& config, const std::optional<MainLoop>& ours, Verdict& verdict) {
+void judge_loop(const Product& product, const Config& config, const std::optional<MainLoop>& ours, Verdict& verdict) {
   if (!ours) {
     for (int cell = 0; cell < 3; ++cell) verdict.add("-");
     return;
@@ -64,7 +64,7 @@ void judge_loop(const Workload& workload, const Config& config, const std::optio
            std::abs(std::log2(ratio(each.n, config.at("tile_n"))));
   });
   static std::map<std::string, MainLoop> known;  // by cubin
-  const Binary binary = compile_cutlass(workload, tile, 75);
+  const Binary binary = compile_cutlass(product, tile, 75);
   if (!known.contains(binary.code)) known[binary.code] = disassemble(binary, "run").main_loop.value_or(MainLoop{});
   const MainLoop theirs = known[binary.code];
   verdict.add(text::format("{:.2f}", ours->instructions_per_imma),
@@ -82,18 +82,17 @@ Verdict judge(const Toolchain& toolchain, const Workload& workload) {
   const MachineCode code = disassemble(binary, plan.run.at(0).kernel);
   const virtual_gpu::Counters counters = run_once(*toolchain.backend, workload, plan, binary);
 
-  const auto [m, n, k] = product_of(workload);
-  const Runs out = dimensions_of(workload).out;
-  std::int64_t blocks = 1;
-  for (const Extent& axis : plan.run[0].grid)
-    blocks *= axis.of({.batch = out.batch, .heads = out.heads, .m = m, .n = n});
+  const Product product = product_of(workload);
+  const Runs out = dimensions_of(product).out;
+  const auto& [x, y, z] = plan.run[0].grid;
+  const std::int64_t blocks = (x * y * z).at(sizes_of(workload));
   const auto over = [](std::uint64_t part, auto whole) {
     return whole == 0 ? 1 : static_cast<double>(part) / static_cast<double>(whole);
   };
   const double wavefronts = over(counters.shared_wavefronts, counters.shared_wavefronts_minimum);
   const double sectors =
-      over(counters.global_load_sectors + counters.global_store_sectors, needed_sectors(workload, schedule));
-  const auto columns = std::clamp<std::int64_t>(output_image(workload).channels, plan.run[0].threads, 256);
+      over(counters.global_load_sectors + counters.global_store_sectors, needed_sectors(product, schedule));
+  const auto columns = std::clamp<std::int64_t>(output_image(product).channels, plan.run[0].threads, 256);
   const bool wide_loads = over(counters.narrow_load_bytes, blocks * columns) <= kColumnBytes;
   const bool wide_stores = counters.narrow_store_bytes == 0;
 
@@ -104,11 +103,11 @@ Verdict judge(const Toolchain& toolchain, const Workload& workload) {
                   : "-");
   verdict.add(std::to_string(blocks), blocks >= device.units || out.elements() < device.units * kBlockOutputs);
   verdict.add(code.spills ? "yes" : "no", !code.spills);
-  judge_loop(workload, config, code.main_loop, verdict);
+  judge_loop(product, config, code.main_loop, verdict);
   verdict.add(text::format("{:.2f}", wavefronts), wavefronts <= 1.05);
   verdict.add(text::format("{:.2f}", sectors), sectors <= 1.1);
-  verdict.add(wide_loads ? "yes" : "no", wide_loads || !allows_wide_loads(workload));
-  verdict.add(wide_stores ? "yes" : "no", wide_stores || !allows_wide_stores(workload));
+  verdict.add(wide_loads ? "yes" : "no", wide_loads || !allows_wide_loads(product));
+  verdict.add(wide_stores ? "yes" : "no", wide_stores || !allows_wide_stores(product));
   return verdict;
 }
 

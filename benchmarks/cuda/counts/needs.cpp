@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "tasks/dimensions.h"
+#include "tasks/operators/product.h"
 #include "templates/tiles.h"
 
 namespace qtune::bench {
@@ -19,10 +19,10 @@ double row_sectors(std::int64_t bytes, std::int64_t tile) {
 }
 
 /// Of each channel's scale, biases and sum of weights; and one each for the activations' scale and zero point.
-double column_sectors(const Workload& workload, std::int64_t columns) {
-  const bool has_zero = workload.a_zero != ZeroPoint::none;
-  const int arrays = (workload.out == Type::s32 ? 0 : 1) + (has_zero ? 1 : 0) + (workload.epilogue.bias_i32 ? 1 : 0) +
-                     (workload.epilogue.bias_f32 ? 1 : 0);
+double column_sectors(const Product& product, std::int64_t columns) {
+  const bool has_zero = product.a_zero != ZeroPoint::none;
+  const int arrays = (product.out == Type::s32 ? 0 : 1) + (has_zero ? 1 : 0) +
+                     (product.epilogue.has(steps::kBiasI32) ? 1 : 0) + (product.epilogue.has(steps::kBiasF32) ? 1 : 0);
   return static_cast<double>(arrays * ceil_div(4 * columns, kSectorBytes) + 2);
 }
 
@@ -39,28 +39,27 @@ double inside(const Convolution& conv, const Axis& axis) {
 double times(std::int64_t count, double sectors) { return static_cast<double>(count) * sectors; }
 
 /// A tile of `tile_m` x `tile_n` outputs reads its rows of both operands once. Packed weights come in whole tiles.
-double product_sectors(const Workload& workload, std::int64_t tile_m, std::int64_t tile_n, std::int64_t tile_k) {
-  const auto [m, n, k] = product_of(workload);
-  const std::int64_t size = bytes_of(workload.out);
+double product_sectors(const Product& product, std::int64_t tile_m, std::int64_t tile_n, std::int64_t tile_k) {
+  const auto [m, n, k] = gemm_of(product);
+  const std::int64_t size = bytes_of(product.out);
   double a_row = row_sectors(k, tile_k);
-  if (const auto* const conv = std::get_if<Convolution>(&workload.shape)) {
+  if (const auto* const conv = std::get_if<Convolution>(&product.shape)) {
     // Without dilation a row of taps lies together.
     const std::int64_t together = conv->x.dilation == 1 ? conv->x.taps : 1;
     a_row = times(conv->y.taps * conv->x.taps / together, row_sectors(together * conv->channels, tile_k)) *
             inside(*conv, conv->y) * inside(*conv, conv->x);
   }
-  const double w_row =
-      op_of(workload) == Op::batch_matmul ? row_sectors(k, tile_k) : ratio(round_up(k, tile_k), kSectorBytes);
+  const double w_row = product.is<BatchMatmul>() ? row_sectors(k, tile_k) : ratio(round_up(k, tile_k), kSectorBytes);
   const double one = times(m * ceil_div(n, tile_n), a_row) + times(n * ceil_div(m, tile_m), w_row) +
-                     times(ceil_div(m, tile_m) * ceil_div(n, tile_n), column_sectors(workload, tile_n)) +
+                     times(ceil_div(m, tile_m) * ceil_div(n, tile_n), column_sectors(product, tile_n)) +
                      times(m, row_sectors(n * size, tile_n * size));
-  return times(macs(workload) / (m * n * k), one);
+  return times(macs(workload_of(product)) / (m * n * k), one);
 }
 
 /// For each row of its outputs, a thread reads the window of its tile, and its warp the weights of the warp's channels.
-double depthwise_sectors(const Workload& workload, const Config& config) {
-  const auto& conv = std::get<Convolution>(workload.shape);
-  const Image out = output_image(workload);
+double depthwise_sectors(const Product& product, const Config& config) {
+  const auto& conv = std::get<Convolution>(product.shape);
+  const Image out = output_image(product);
   const std::int64_t tile_w = config.at("tile_w");
   const std::int64_t tiles = conv.batch * out.height * ceil_div(out.width, tile_w);
   const std::int64_t window = conv.y.taps * std::min(tile_w * conv.x.taps, (tile_w - 1) * conv.x.stride + conv.x.taps);
@@ -69,26 +68,26 @@ double depthwise_sectors(const Workload& workload, const Config& config) {
   const std::int64_t shared_channels = conv.channels > 160 ? 64 : conv.channels;
   return times(tiles * window, pixel) * inside(conv, conv.y) * inside(conv, conv.x) +
          times(warps * conv.y.taps * conv.x.taps, row_sectors(shared_channels, shared_channels)) +
-         times(warps * 32 / config.at("threads") / config.at("tile_h"), column_sectors(workload, shared_channels)) +
-         times(conv.batch * out.pixels() * bytes_of(workload.out), pixel);
+         times(warps * 32 / config.at("threads") / config.at("tile_h"), column_sectors(product, shared_channels)) +
+         times(conv.batch * out.pixels() * bytes_of(product.out), pixel);
 }
 
 }  // namespace
 
-double needed_sectors(const Workload& workload, const Schedule& schedule) {
+double needed_sectors(const Product& product, const Schedule& schedule) {
   const Config& config = schedule.config;
-  if (schedule.template_name.starts_with("depthwise")) return depthwise_sectors(workload, config);
+  if (schedule.template_name.starts_with("depthwise")) return depthwise_sectors(product, config);
   const std::int64_t tile_k = config.contains("lanes") ? kSectorBytes : config.at("tile_k");
-  return product_sectors(workload, config.at("tile_m"), config.at("tile_n"), tile_k);
+  return product_sectors(product, config.at("tile_m"), config.at("tile_n"), tile_k);
 }
 
-bool allows_wide_loads(const Workload& workload) {
-  const auto* const conv = std::get_if<Convolution>(&workload.shape);
-  return (conv == nullptr ? product_of(workload).k : conv->channels) % 16 == 0;
+bool allows_wide_loads(const Product& product) {
+  const auto* const conv = std::get_if<Convolution>(&product.shape);
+  return (conv == nullptr ? gemm_of(product).k : conv->channels) % 16 == 0;
 }
 
-bool allows_wide_stores(const Workload& workload) {
-  return output_image(workload).channels * bytes_of(workload.out) % 16 == 0;
+bool allows_wide_stores(const Product& product) {
+  return output_image(product).channels * bytes_of(product.out) % 16 == 0;
 }
 
 }  // namespace qtune::bench

@@ -78,10 +78,10 @@ bool fit_convolution(const Axes& a, const Axes& w, Geometry& geometry) {
 
 }  // namespace
 
-Geometry geometry_of(const Workload& workload, const Permutations& permutations, const Inputs& inputs) {
+Geometry geometry_of(const Product& workload, const Permutations& permutations, const Inputs& inputs) {
   Axes a = permuted_axes(inputs[slot::a].shape, permutations.a);
   const Axes w = permuted_axes(inputs[slot::w].shape, permutations.w);
-  if (workload.epilogue.residual && !a.empty() && a.size() >= w.size()) {
+  if (steps::residual_of(workload.epilogue) && !a.empty() && a.size() >= w.size()) {
     repeat_for_residual(a, inputs[slot::residual].shape, workload.layout == Layout::rows ? a.size() - 1 : 1);
   }
   Geometry geometry{workload};
@@ -89,7 +89,7 @@ Geometry geometry_of(const Workload& workload, const Permutations& permutations,
     refuse("its operands, {} and {}, do not fit its key; rewrite the model for these shapes with tune infer",
            text_of(extents_of(a)), text_of(extents_of(w)));
   }
-  if (!workload.epilogue.residual) return geometry;
+  if (!steps::residual_of(workload.epilogue)) return geometry;
   const auto residual = broadcast(axes_of(inputs[slot::residual].shape), geometry.out_shape);
   if (!residual) {
     refuse("its residual is {}, where {} was expected; rewrite the model for these shapes with tune infer",

@@ -5,6 +5,7 @@
 
 #include "deploy/onnxruntime/format.h"
 #include "graph/walk.h"
+#include "tasks/operators/product.h"
 
 namespace qtune::ort {
 
@@ -14,7 +15,7 @@ struct InputTensor {
   const void* data = nullptr;
 };
 
-using Inputs = std::array<InputTensor, kSlotNames.size()>;
+using Inputs = std::array<InputTensor, kMostInputs>;
 
 /// The operands are the inputs as a Transpose with these would leave them. An empty one changes nothing.
 struct Permutations {
@@ -23,14 +24,14 @@ struct Permutations {
 };
 
 struct Geometry {
-  Workload workload;  // at this run's sizes
+  Product workload;  // at this run's sizes
   Extents out_shape;
-  Walk a;  // each gives its tensor in the order of tasks/dimensions.h
+  Walk a;  // each gives its tensor in the order of dimensions_of()
   Walk w;
   Walk residual;
 };
 
 /// Throws std::invalid_argument if the shapes differ from the workload's in more than its run-time sizes.
-Geometry geometry_of(const Workload& workload, const Permutations& permutations, const Inputs& inputs);
+Geometry geometry_of(const Product& workload, const Permutations& permutations, const Inputs& inputs);
 
 }  // namespace qtune::ort

@@ -1,148 +1,175 @@
 #include "deploy/onnxruntime/operators/node.h"
 
+#include <algorithm>
+#include <bit>
 #include <deque>
 #include <utility>
 
 #include "base/message.h"
+#include "deploy/launcher/members.h"
 #include "deploy/onnxruntime/operators/staging.h"
 #include "graph/passes/match.h"
-#include "tasks/dimensions.h"
-#include "tasks/reference.h"
 
 namespace qtune::ort {
 namespace {
 
-using slot::Slot;
+/// Of an operand that is no input of a node: its output, a bound of its clamp, or what its inputs' shapes tell.
+constexpr std::size_t kNoSlot = kMostInputs;
 
-/// Gives a node's inputs as a kernel takes them, and keeps what it had to copy.
+std::vector<std::pair<Operand, std::size_t>> with_slots(const Workload& workload) {
+  constexpr std::array<std::string_view, 4> kDerived{"out", "lo", "hi", "w_scale_per_channel"};
+  std::vector<std::pair<Operand, std::size_t>> operands;
+  std::size_t next_free = kSlotNames.size();
+  for (const Operand& operand : operands_of(workload)) {
+    std::size_t slot = std::ranges::find(kSlotNames, operand.name) - kSlotNames.begin();
+    if (slot == kSlotNames.size()) slot = std::ranges::count(kDerived, operand.name) != 0 ? kNoSlot : next_free++;
+    operands.emplace_back(operand, slot);
+  }
+  if (next_free > kMostInputs) refuse("its key has more operands than a node's {} inputs", kMostInputs);
+  return operands;
+}
+
+/// Gives one run's inputs to a kernel, and keeps what it had to copy.
 class Binder {
  public:
-  Binder(const Inputs& inputs, Staging& staging) : inputs_(inputs), staging_(staging) {}
+  Binder(const Attributes& attributes, const Inputs& inputs, const Geometry& geometry, const Workload& workload,
+         Staging& staging)
+      : given(workload),
+        attributes_(attributes),
+        inputs_(inputs),
+        geometry_(geometry),
+        sizes_(sizes_of(workload)),
+        staging_(staging) {}
 
-  bool has(Slot at) const { return inputs_[at].element != Element::unknown; }
-
-  template <class Value = void>
-  const Value* vector(Slot at, Type type, std::int64_t count) {
-    return static_cast<const Value*>(staging_.place(checked(at, type, count), count * bytes_of(type)));
+  void bind(const Operand& operand, std::size_t slot) {
+    if (operand.role == Role::scalar) return bind_scalar(operand, slot);
+    const Runs runs = runs_at(operand.shape, sizes_);
+    if (slot == slot::a) return bind_tensor(operand, slot, geometry_.a, runs);
+    if (slot == slot::w) return bind_tensor(operand, slot, geometry_.w, runs);
+    if (slot == slot::residual) return bind_tensor(operand, slot, geometry_.residual, runs);
+    bind_vector(operand, slot, runs.elements());
   }
 
-  /// One value serves all channels, as it does where ONNX broadcasts it.
-  template <class Value = void>
-  const Value* by_channel(Slot at, Type type, std::int64_t channels) {
-    if (channels == 1 || elements_of(inputs_[at].shape) != 1) return vector<Value>(at, type, channels);
-    const std::string& copy = copies_.emplace_back(gather(checked(at, type, 1), bytes_of(type), {{channels, 0}}));
-    return static_cast<const Value*>(staging_.place(copy.data(), copy.size()));
+  GivenOperands given;
+
+ private:
+  bool has(std::size_t slot) const { return inputs_.at(slot).element != Element::unknown; }
+  bool is_single(std::size_t slot) const { return elements_of(inputs_.at(slot).shape) == 1; }
+
+  const std::uint8_t* checked(const Operand& operand, std::size_t slot, Type type, std::int64_t count) const {
+    const auto& [element, shape, data] = inputs_.at(slot);
+    if (type_of(element) == type && elements_of(shape) == count) return static_cast<const std::uint8_t*>(data);
+    refuse("its input {} is {}, where {} of {} were expected; rewrite the model for these shapes with tune infer",
+           operand.name, has(slot) ? text_of(shape) + " " + name_of(element) : "left out", count, name_of(type));
   }
 
-  /// One that is left out is 1.
-  const float* scales(Slot at, std::int64_t count) {
-    static constexpr float kOne = 1;
-    return has(at) ? vector<float>(at, Type::f32, count)
-                   : static_cast<const float*>(staging_.place(&kOne, sizeof kOne));
+  void bind_in_place(const Operand& operand, std::size_t slot, std::int64_t count, const kernels_strides* strides) {
+    const std::uint8_t* const data = checked(operand, slot, operand.type, count);
+    given.set(operand, staging_.place(data, count * bytes_of(operand.type)), strides);
   }
 
-  double number(Slot at, Type type, double left_out) const {
-    return has(at) ? element_of(type, checked(at, type, 1), 0) : left_out;
+  void bind_copy(const Operand& operand, std::size_t slot, std::int64_t count, const Walk& walk) {
+    const std::uint8_t* const data = checked(operand, slot, operand.type, count);
+    const std::string& copy = copies_.emplace_back(gather(data, bytes_of(operand.type), walk));
+    given.set(operand, staging_.place(copy.data(), copy.size()));
   }
 
   /// In place if strides describe the walk, as they do attention's heads.
-  const void* tensor(Slot at, Type type, const Walk& walk, const Runs& runs, const qtune_strides*& strides) {
-    const std::int64_t stored = elements_of(inputs_[at].shape);
-    if (walk == in_order(stored)) return vector(at, type, stored);
-    const auto steps = strides_of(walk, {runs.batch, runs.heads, runs.rows, runs.length});
-    if (steps && (runs.length == 1 || steps->back() == 1)) {
-      strides = &strides_.emplace_back((*steps)[0], (*steps)[1], (*steps)[2]);
-      return vector(at, type, stored);
+  void bind_tensor(const Operand& operand, std::size_t slot, const Walk& walk, const Runs& runs) {
+    const std::int64_t stored = elements_of(inputs_.at(slot).shape);
+    if (walk == in_order(stored)) return bind_in_place(operand, slot, stored, nullptr);
+    const auto found = strides_of(walk, {runs.batch, runs.heads, runs.rows, runs.length});
+    if (!found || (runs.length != 1 && found->back() != 1)) return bind_copy(operand, slot, stored, walk);
+    const kernels_strides strides{(*found)[0], (*found)[1], (*found)[2]};
+    bind_in_place(operand, slot, stored, &strides);
+  }
+
+  /// A scale that is left out is 1. One value serves all channels, as it does where ONNX broadcasts it.
+  void bind_vector(const Operand& operand, std::size_t slot, std::int64_t count) {
+    static constexpr float kOne = 1;
+    const bool is_scale = slot == slot::a_scale || slot == slot::w_scale;
+    if (is_scale && !has(slot)) return given.set(operand, staging_.place(&kOne, sizeof kOne));
+    if (slot == slot::w_scale && is_single(slot)) count = 1;
+    if (count != 1 && is_single(slot)) return bind_copy(operand, slot, 1, {{count, 0}});
+    bind_in_place(operand, slot, count, nullptr);
+  }
+
+  /// An input that is left out is 1 for a scale and 0 for a zero point. A clamp follows the output's scale in the
+  /// table.
+  double scalar_of(const Operand& operand, std::size_t slot) const {
+    if (operand.name == "w_scale_per_channel") return is_single(slot::w_scale) ? 0 : 1;
+    if (slot == kNoSlot) {
+      const float real = operand.name == "lo" ? attributes_.lo : attributes_.hi;
+      return bound_in_units(real, *operand.range, given.all.out_scale, given.all.out_zero);
     }
-    const std::string& copy = copies_.emplace_back(gather(checked(at, type, stored), bytes_of(type), walk));
-    return staging_.place(copy.data(), copy.size());
+    if (!has(slot)) return operand.type == Type::f32 ? 1 : 0;
+    const Type stored = operand.range.value_or(operand.type);
+    return element_of(stored, checked(operand, slot, stored, 1), 0);
   }
 
- private:
-  const std::uint8_t* checked(Slot at, Type type, std::int64_t count) const {
-    const auto& [element, shape, data] = inputs_[at];
-    if (type_of(element) == type && elements_of(shape) == count) return static_cast<const std::uint8_t*>(data);
-    refuse("its input {} is {}, where {} of {} were expected; rewrite the model for these shapes with tune infer",
-           kSlotNames.at(at), has(at) ? text_of(shape) + " " + name_of(element) : "left out", count, name_of(type));
+  void bind_scalar(const Operand& operand, std::size_t slot) {
+    const double value = scalar_of(operand, slot);
+    if (operand.type == Type::f32) {
+      const auto real = static_cast<float>(value);
+      given.set(operand, &real);
+    } else {
+      const auto integer = static_cast<std::int32_t>(value);
+      given.set(operand, &integer);
+    }
   }
 
+  const Attributes& attributes_;
   const Inputs& inputs_;
+  const Geometry& geometry_;
+  Sizes sizes_;
   Staging& staging_;
-  std::deque<qtune_strides> strides_;
   std::deque<std::string> copies_;
 };
 
-qtune_operands sizes_of(const Workload& workload) {
-  const Runs out = dimensions_of(workload).out;
-  const auto [m, n, k] = product_of(workload);
-  return {sizeof(qtune_operands), out.batch, out.heads, m, n, k};
-}
-
-void bind_zero_points(const Workload& workload, std::int64_t channels, Binder& binder, qtune_operands& to) {
-  if (workload.a_zero != ZeroPoint::none) to.a_zero = binder.vector(slot::a_zero, workload.a, 1);
-  if (workload.w_zero == ZeroPoint::none) return;
-  to.w_zero = binder.by_channel(slot::w_zero, workload.w, workload.w_zero == ZeroPoint::channel ? channels : 1);
-}
-
-void bind_epilogue(const Attributes& attributes, std::int64_t channels, Binder& binder, qtune_operands& to) {
-  const Type out = attributes.workload.out;
-  const Epilogue& epilogue = attributes.workload.epilogue;
-  if (epilogue.bias_i32) to.bias_i32 = binder.by_channel<std::int32_t>(slot::bias_i32, Type::s32, channels);
-  if (out == Type::s32) return;
-  to.a_scale = binder.scales(slot::a_scale, 1);
-  to.w_scale = binder.scales(slot::w_scale, to.w_scale_per_channel != 0 ? channels : 1);
-  if (epilogue.bias_f32) to.bias_f32 = binder.by_channel<float>(slot::bias_f32, Type::f32, channels);
-  if (epilogue.residual) {
-    to.residual_scale = static_cast<float>(binder.number(slot::residual_scale, Type::f32, 1));
-    to.residual_zero =
-        is_8bit(*epilogue.residual) ? static_cast<int>(binder.number(slot::residual_zero, *epilogue.residual, 0)) : 0;
-  }
-  to.out_scale = static_cast<float>(binder.number(slot::out_scale, Type::f32, 1));
-  to.out_zero = is_8bit(out) ? static_cast<int>(binder.number(slot::out_zero, out, 0)) : 0;
-  to.lo = bound_in_units(attributes.lo, out, to.out_scale, to.out_zero);
-  to.hi = bound_in_units(attributes.hi, out, to.out_scale, to.out_zero);
-}
-
 }  // namespace
 
-Node::Node(Attributes attributes, std::shared_ptr<Program> program)
-    : attributes_(std::move(attributes)), program_(std::move(program)) {}
+NodeRunner::NodeRunner(Attributes attributes, std::shared_ptr<SharedKernel> program)
+    : attributes_(std::move(attributes)),
+      program_(std::move(program)),
+      product_(product_of(attributes_.workload)),
+      operands_(with_slots(attributes_.workload)) {}
 
-void Node::run(const Inputs& inputs, const std::function<void*(const Extents&)>& make_output, qtune_executor executor) {
-  const Geometry geometry = geometry_of(attributes_.workload, attributes_.permutations, inputs);
-  const Workload& workload = geometry.workload;
-  if (elements_of(geometry.out_shape) == 0) return void(make_output(geometry.out_shape));
+void NodeRunner::run(const Inputs& inputs, const std::function<void*(const Extents&)>& make_output,
+                     qtune_executor executor) {
+  const Geometry geometry = geometry_of(product_, attributes_.permutations, inputs);
+  const std::int64_t outputs = elements_of(geometry.out_shape);
+  if (outputs == 0) {
+    make_output(geometry.out_shape);
+    return;
+  }
+  const Workload workload = workload_of(geometry.workload);
   validate(workload);
-  const auto [a, w, out, channels] = dimensions_of(workload);
-  qtune_operands operands = sizes_of(workload);
-  const std::size_t workspace_bytes = program_->plan().workspace_bytes(operands);
 
   Staging staging(program_->target());
   executor.stream = staging.stream();
-  Binder binder(inputs, staging);
-  operands.a = binder.tensor(slot::a, workload.a, geometry.a, a, operands.a_strides);
-  if (const auto residual = workload.epilogue.residual) {
-    operands.residual = binder.tensor(slot::residual, *residual, geometry.residual, out, operands.residual_strides);
+  Binder binder(attributes_, inputs, geometry, workload, staging);
+  kernels_operands& given = binder.given.all;
+  const auto for_library = [&] { return std::bit_cast<qtune_operands>(given); };
+  const std::size_t workspace_bytes = program_->plan().workspace_bytes(for_library());
+  for (const auto& [operand, slot] : operands_) {
+    if (operand.role != Role::weights && operand.role != Role::output) binder.bind(operand, slot);
   }
-  operands.w_scale_per_channel = elements_of(inputs[slot::w_scale].shape) != 1 ? 1 : 0;
-  bind_zero_points(workload, channels, binder, operands);
-  bind_epilogue(attributes_, channels, binder, operands);
 
   const api::Kernel& kernel = program_->kernel();
-  if (const std::scoped_lock lock(packing_); !packed_) {
-    operands.w = binder.tensor(slot::w, workload.w, geometry.w, w, operands.w_strides);
-    if (workload.constant_weights) {
-      const Memory packed = allocate_lasting(program_->target(), program_->plan().info().packed_bytes);
-      operands.packed = packed.get();
-      kernel.pack(operands, &executor);
-      staging.wait();  // another thread's run has another stream
-      packed_ = packed;
+  if (const std::scoped_lock lock(packing_); !packed_ && product_.constant_weights) {
+    for (const auto& [operand, slot] : operands_) {
+      if (operand.role == Role::weights) binder.bind(operand, slot);
     }
+    const Memory packed = allocate_lasting(program_->target(), program_->plan().info().packed_bytes);
+    given.packed = packed.get();
+    kernel.pack(for_library(), &executor);
+    staging.wait();  // another thread's run has another stream
+    packed_ = packed;
   }
-  operands.packed = packed_.get();
-  operands.workspace = staging.workspace(workspace_bytes);
-  operands.out = staging.output(make_output(geometry.out_shape), out.elements() * bytes_of(workload.out));
-  kernel.run(operands, &executor);
+  given.packed = packed_.get();
+  given.workspace = staging.workspace(workspace_bytes);
+  given.out = staging.output(make_output(geometry.out_shape), outputs * bytes_of(product_.out));
+  kernel.run(for_library(), &executor);
   staging.finish();
 }
 

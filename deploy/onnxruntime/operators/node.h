@@ -17,16 +17,18 @@ struct Attributes {
   float hi = 0;
 };
 
-class Node {
+class NodeRunner {
  public:
-  Node(Attributes attributes, std::shared_ptr<Program> program);
+  NodeRunner(Attributes attributes, std::shared_ptr<SharedKernel> program);
 
   /// Several threads may call it at once. It checks every input first, and throws std::invalid_argument.
   void run(const Inputs& inputs, const std::function<void*(const Extents&)>& make_output, qtune_executor executor);
 
  private:
   Attributes attributes_;
-  std::shared_ptr<Program> program_;
+  std::shared_ptr<SharedKernel> program_;
+  Product product_;
+  std::vector<std::pair<Operand, std::size_t>> operands_;  // each with the position of its input
   std::mutex packing_;
   Memory packed_;  // constant weights, from the first run on
 };

@@ -30,12 +30,12 @@ api::Device open_present(const Device& chosen) {
 
 }  // namespace
 
-Program::Program(Target target, api::Plan plan, std::optional<Binary> built)
+SharedKernel::SharedKernel(Target target, api::Plan plan, std::optional<Binary> built)
     : target_(target), plan_(std::move(plan)), built_(std::move(built)) {
   if (!built_) compiled_ = std::async(std::launch::async, compile, plan_);
 }
 
-const api::Kernel& Program::kernel() {
+const api::Kernel& SharedKernel::kernel() {
   const std::scoped_lock lock(mutex_);
   if (kernel_) return *kernel_;
   if (target_ == Target::cuda) context_ = allocate_lasting(target_, 1);
@@ -48,42 +48,43 @@ const api::Kernel& Program::kernel() {
   return kernel_.emplace(plan_, &binary);
 }
 
-struct Programs::Built {
+struct SharedKernels::Built {
   std::string folder;
   aot::Build build;
 };
 
-Programs::Programs(const std::filesystem::path& folder)
+SharedKernels::SharedKernels(const std::filesystem::path& folder)
     : built_(folder.empty() ? nullptr : std::make_unique<Built>(folder, aot::read_build(folder, built_in_registry()))) {
 }
 
-Programs::~Programs() = default;
+SharedKernels::~SharedKernels() = default;
 
-Found Programs::find(const Choice& choice) {
+Found SharedKernels::find(const Choice& choice) {
   const std::scoped_lock lock(mutex_);
-  std::weak_ptr<Program>& known = programs_[choice];
+  std::weak_ptr<SharedKernel>& known = programs_[choice];
   if (auto program = known.lock()) return {std::move(program)};
   Found found = built_ ? find_built(choice) : make(choice);
   known = found.program;
   return found;
 }
 
-Found Programs::find_built(const Choice& choice) {
+Found SharedKernels::find_built(const Choice& choice) {
   const aot::Build& build = built_->build;
-  const aot::Kernel* const kernel = aot::nearest_kernel(build, parse_key(choice.key));
+  const aot::BuiltKernel* const kernel = aot::nearest_kernel(build, parse_key(choice.key));
   if (kernel == nullptr) refuse("'{}' has no kernel for it; run tune build on this model", built_->folder);
   const std::string name = name_of(build.device);
   const api::Device device({sizeof(qtune_device_options), name.c_str(), nullptr, "", 0});
   api::Plan plan(device, key_of(kernel->task.workload), to_string(kernel->answer.schedule));
-  return {std::make_shared<Program>(build.device.target, std::move(plan), kernel->binary)};
+  return {std::make_shared<SharedKernel>(build.device.target, std::move(plan), kernel->binary)};
 }
 
-Found Programs::make(const Choice& choice) {
+Found SharedKernels::make(const Choice& choice) {
   const Device chosen = parse_device(choice.device);
   if (!devices_.contains(choice.device)) devices_.emplace(choice.device, open_present(chosen));
   const api::Device& device = devices_.at(choice.device);
   const auto program_of = [&](const Schedule& schedule) {
-    return std::make_shared<Program>(chosen.target, api::Plan(device, choice.key, to_string(schedule)), std::nullopt);
+    return std::make_shared<SharedKernel>(chosen.target, api::Plan(device, choice.key, to_string(schedule)),
+                                          std::nullopt);
   };
   const Workload workload = parse_key(choice.key);
   const Registry& registry = built_in_registry();

@@ -15,10 +15,10 @@
 
 namespace qtune::ort {
 
-class Program {
+class SharedKernel {
  public:
   /// Starts to compile on another thread, unless it is given the binary, so that a session's kernels compile together.
-  Program(Target target, api::Plan plan, std::optional<Binary> built);
+  SharedKernel(Target target, api::Plan plan, std::optional<Binary> built);
 
   Target target() const { return target_; }
   const api::Plan& plan() const { return plan_; }
@@ -37,16 +37,16 @@ class Program {
 };
 
 struct Found {
-  std::shared_ptr<Program> program;
+  std::shared_ptr<SharedKernel> program;
   std::string warning;  // why it is not the schedule that was chosen, if it is not
 };
 
 /// Any thread may use it.
-class Programs {
+class SharedKernels {
  public:
   /// With the folder of a build, every kernel comes from there. Throws std::invalid_argument.
-  explicit Programs(const std::filesystem::path& folder);
-  ~Programs();
+  explicit SharedKernels(const std::filesystem::path& folder);
+  ~SharedKernels();
 
   Found find(const Choice& choice);
 
@@ -59,7 +59,7 @@ class Programs {
   std::unique_ptr<Built> built_;
   std::mutex mutex_;
   std::map<std::string, api::Device> devices_;
-  std::map<Choice, std::weak_ptr<Program>> programs_;
+  std::map<Choice, std::weak_ptr<SharedKernel>> programs_;
 };
 
 }  // namespace qtune::ort

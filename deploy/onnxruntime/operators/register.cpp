@@ -17,6 +17,7 @@
 #include "deploy/onnxruntime/operators/node.h"
 #include "runtime/files.h"
 #include "tasks/key.h"
+#include "tasks/operators/product.h"
 
 namespace qtune::ort {
 namespace {
@@ -80,7 +81,7 @@ Value optional_attribute(const auto& read, Value left_out) try {
   return left_out;
 }
 
-Attributes attributes_of(Ort::ConstKernelInfo info, const Operator& op) {
+Attributes attributes_of(Ort::ConstKernelInfo info, const NodeType& op) {
   if (const auto format = info.GetAttribute<std::int64_t>("format"); format != kFormat) {
     refuse("the model is in format {}, and this library reads {}; update qtune", format, kFormat);
   }
@@ -91,24 +92,25 @@ Attributes attributes_of(Ort::ConstKernelInfo info, const Operator& op) {
     return optional_attribute([&] { return info.GetAttribute<float>(name); }, open);
   };
   const Workload workload = parse_key(info.GetAttribute<std::string>("key"));
-  if (workload.out != op.type) refuse("{} cannot give its key's output; rewrite the model", op.name);
+  if (!is_product(workload) || product_of(workload).out != op.type)
+    refuse("{} cannot give its key's output; rewrite the model", op.name);
   return {workload, {list("a_perm"), list("w_perm")}, bound("lo", -HUGE_VALF), bound("hi", HUGE_VALF)};
 }
 
-struct Kernel {
+struct NamedRunner {
   std::string subject;  // of messages
-  Node node;
+  NodeRunner node;
 };
 
 /// ONNX Runtime's table of functions, with what they need.
 struct CustomOp : OrtCustomOp {
-  CustomOp(const Operator& which, Programs& shared) : OrtCustomOp{}, op(which), programs(shared) {
+  CustomOp(const NodeType& which, SharedKernels& shared) : OrtCustomOp{}, op(which), programs(shared) {
     version = kApiVersion;
     GetName = [](const OrtCustomOp* self) { return of(self).op.name; };
     GetExecutionProviderType = [](const OrtCustomOp*) -> const char* { return nullptr; };
     GetStartVersion = [](const OrtCustomOp*) { return 1; };
     GetEndVersion = [](const OrtCustomOp*) { return std::numeric_limits<int>::max(); };
-    GetInputTypeCount = [](const OrtCustomOp*) { return kSlotNames.size(); };
+    GetInputTypeCount = [](const OrtCustomOp*) { return kMostInputs; };
     GetInputType = [](const OrtCustomOp*, std::size_t) { return ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED; };
     GetInputMemoryType = [](const OrtCustomOp*, std::size_t) { return OrtMemTypeDefault; };
     GetInputCharacteristic = [](const OrtCustomOp*, std::size_t at) {
@@ -121,7 +123,7 @@ struct CustomOp : OrtCustomOp {
     GetOutputCharacteristic = [](const OrtCustomOp*, std::size_t) { return INPUT_OUTPUT_REQUIRED; };
     CreateKernelV2 = create;
     KernelComputeV2 = compute;
-    KernelDestroy = [](void* kernel) { delete static_cast<Kernel*>(kernel); };
+    KernelDestroy = [](void* kernel) { delete static_cast<NamedRunner*>(kernel); };
   }
 
   static const CustomOp& of(const OrtCustomOp* self) { return *static_cast<const CustomOp*>(self); }
@@ -135,12 +137,12 @@ struct CustomOp : OrtCustomOp {
       subject = text("key");
       const auto [program, warning] = of(self).programs.find({text("device"), text("key"), text("schedule")});
       if (!warning.empty()) ORT_CXX_LOG(info.GetLogger(), ORT_LOGGING_LEVEL_WARNING, warning.c_str());
-      *kernel = new Kernel{subject, Node(attributes, program)};
+      *kernel = new NamedRunner{subject, NodeRunner(attributes, program)};
     });
   }
 
   static OrtStatus* compute(void* state, OrtKernelContext* raw) {
-    Kernel& kernel = *static_cast<Kernel*>(state);
+    NamedRunner& kernel = *static_cast<NamedRunner*>(state);
     return guarded(kernel.subject, [&] {
       const Ort::KernelContext context(raw);
       const auto make_output = [&](const Extents& shape) {
@@ -150,16 +152,16 @@ struct CustomOp : OrtCustomOp {
     });
   }
 
-  const Operator& op;
-  Programs& programs;
+  const NodeType& op;
+  SharedKernels& programs;
 };
 
 struct Registration {
   explicit Registration(const std::filesystem::path& folder) : programs(folder) {
-    for (const Operator& op : kOperators) domain.Add(&ops.emplace_back(op, programs));
+    for (const NodeType& op : kNodeTypes) domain.Add(&ops.emplace_back(op, programs));
   }
 
-  Programs programs;
+  SharedKernels programs;
   std::deque<CustomOp> ops;
   Ort::CustomOpDomain domain{kDomain};
 };

@@ -2,7 +2,7 @@
 
 #include <new>
 
-#include "deploy/library/binding.h"
+#include "deploy/launcher/table_builder.h"
 
 namespace qtune::ort {
 
@@ -44,7 +44,7 @@ void Staging::wait() {
 
 Memory allocate_lasting(Target target, std::size_t bytes) {
   if (target == Target::cpu) {
-    constexpr std::align_val_t kAlignment{deploy::kBufferAlignment};
+    constexpr std::align_val_t kAlignment{c::kAlignment};
     return {static_cast<std::uint8_t*>(::operator new(bytes, kAlignment)),
             [](std::uint8_t* memory) { ::operator delete(memory, kAlignment); }};
   }

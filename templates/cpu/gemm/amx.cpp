@@ -13,7 +13,7 @@ constexpr int kMostBlockRows = 512;
 Machine amx_machine(Isa) { return {.lanes = 16, .registers = 8, .group = 4, .vectors = 2, .amx = true}; }
 
 /// An instruction takes as long for a short run as for a full one, so the vector engine wins below these sizes.
-bool supports(const Gemm& gemm, const Device& device) {
+bool supports(const PanelGemm& gemm, const Device& device) {
   return device.isa == Isa::amx && gemm.products.shape.m >= kFewestRows && amx_depth(gemm.run_steps) >= 3;
 }
 
@@ -27,7 +27,7 @@ std::vector<Knob> knobs_of(const Machine&) {
           {"vectors", {1, 2, 3, 4}}};
 }
 
-Rejection reject(const Tiling& tiling) {
+Rejection reject(const PanelTiling& tiling) {
   const int band_rows = tiling.tile_m / tiling.bands;
   if (tiling.tile_m % tiling.bands != 0 || band_rows > kAmxRows) return "its bands do not fit the registers";
   if (tiling.bands * tiling.vectors > kSumRegisters) return "its sums do not fit the registers";
@@ -40,7 +40,7 @@ Rejection reject(const Tiling& tiling) {
 }
 
 /// The height at which the bands of a line cost least. One that spans two lines is copied for each panel.
-int default_band_rows(const Gemm& gemm) {
+int default_band_rows(const PanelGemm& gemm) {
   const std::int64_t m = gemm.products.shape.m;
   const auto cost = [&](int rows) {
     const bool spans_lines = gemm.line != 0 && gemm.line % rows != 0;
@@ -53,7 +53,7 @@ int default_band_rows(const Gemm& gemm) {
 /// Two bands by two vectors load least for their products. Where K is so short that the outputs cost more, one band by
 /// four vectors fills their cache lines. A block is tall, so that the weights are seldom fetched; where rows are many
 /// and weights few, it also has all the panels.
-Config default_config(const Gemm& gemm, const Device& device) {
+Config default_config(const PanelGemm& gemm, const Device& device) {
   const auto [m, n, k] = gemm.products.shape;
   const std::vector<Knob> knobs = knobs_of(gemm.machine);
   const int band_rows = default_band_rows(gemm);

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "templates/convolution.h"
 #include "base/format.h"
+#include "templates/convolution.h"
 
 namespace qtune::cpu {
 namespace {
 
-Rejection reject(const Engine& engine, const Tiling& tiling, const Device& device) {
+Rejection reject(const Engine& engine, const PanelTiling& tiling, const Device& device) {
   if (Rejection reason = engine.reject(tiling)) return reason;
   if (tiling.sums_bytes() + tiling.gather_bytes() > kMaxStackBytes) return "its sums need over 64 KiB of stack";
   if (is_half_empty(tiling.block_m, 1, tiling.tiles_m()) || is_half_empty(tiling.block_n, 1, tiling.panels()) ||
@@ -19,7 +19,7 @@ Rejection reject(const Engine& engine, const Tiling& tiling, const Device& devic
   return std::nullopt;
 }
 
-std::vector<double> features(const Tiling& tiling, const Device& device) {
+std::vector<double> features(const PanelTiling& tiling, const Device& device) {
   const std::int64_t piece = std::min<std::int64_t>(tiling.block_k, tiling.shape.k);
   return {
       ratio(1, tiling.tile_m) + ratio(1, tiling.vectors),  // loads per product
@@ -32,15 +32,19 @@ std::vector<double> features(const Tiling& tiling, const Device& device) {
   };
 }
 
-Constants constants_of(const Tiling& tiling, const Workload& workload, const Config& config) {
-  Constants constants(workload, tiling.shape, config);
+Constants constants_of(const PanelTiling& tiling, const Product& product, const Config& config) {
+  Constants constants(product, tiling.shape, config);
   constants.add("kLanes", tiling.machine.lanes);
   constants.add("kGroup", tiling.machine.group);
   constants.add("kAmx", tiling.machine.amx);
   constants.add("kWinograd", tiling.machine.winograd);
   // The other engines' knobs.
-  if (tiling.machine.amx) constants.add("kUnroll", tiling.unroll), constants.add("kWideWeights", 0);
-  if (!tiling.machine.amx) constants.add("kBands", 1);
+  if (tiling.machine.amx) {
+    constants.add("kUnroll", tiling.unroll);
+    constants.add("kWideWeights", 0);
+  } else {
+    constants.add("kBands", 1);
+  }
   constants.add("kRunSteps", tiling.gemm.run_steps);
   constants.add("kTileN", tiling.tile_n());
   constants.add("kTailRows", (tiling.shape.m - 1) % tiling.tile_m + 1);
@@ -54,7 +58,7 @@ Constants constants_of(const Tiling& tiling, const Workload& workload, const Con
 
 }  // namespace
 
-Tiling::Tiling(const Gemm& operation, const Config& config)
+PanelTiling::PanelTiling(const PanelGemm& operation, const Config& config)
     : gemm(operation),
       machine(operation.machine),
       shape(operation.products.shape),
@@ -67,7 +71,7 @@ Tiling::Tiling(const Gemm& operation, const Config& config)
       unroll(machine.amx ? amx_depth(operation.run_steps) : config.at("unroll")),
       weight_bytes(machine.amx ? 1 : 1 + config.at("wide_weights")) {}
 
-std::string Tiling::packed_layout(std::string_view family) const {
+std::string PanelTiling::packed_layout(std::string_view family) const {
   return text::format("{}.{}.n{}l{}k{}s{}.v1",
                       machine.amx        ? "amx"
                       : machine.winograd ? "winograd"
@@ -75,41 +79,44 @@ std::string Tiling::packed_layout(std::string_view family) const {
                       family, tile_n(), machine.lanes, machine.group, 8 * weight_bytes);
 }
 
-Template gemm_template(const GemmOperator& kernel, const Engine& engine, Op op, Layout layout) {
-  const auto describe = [=](const Workload& workload, const Device& device) {
-    return kernel.describe(workload, engine.machine(device.isa));
+Template gemm_template(const PanelOperator& kernel, const Engine& engine, const Operator* op, Layout layout) {
+  const auto describe = [=](const Product& product, const Device& device) {
+    return kernel.describe(product, engine.machine(device.isa));
   };
-  return {
-      .name = template_name(name_of(op), layout, engine.name),
-      .target = Target::cpu,
-      .op = op,
-      .layout = layout,
-      .version = version_of(1, kernel.path),
-      .supports =
-          [=](const Workload& workload, const Device& device) {
-            return !is_depthwise(workload) && engine.supports(describe(workload, device), device);
-          },
-      .space =
-          [=](const Workload& workload, const Device& device) {
-            const Gemm gemm = describe(workload, device);
-            return Space{engine.knobs(gemm.machine),
-                         [=](const Config& config) { return reject(engine, Tiling(gemm, config), device); }};
-          },
-      .default_config = [=](const Workload& workload,
-                            const Device& device) { return engine.default_config(describe(workload, device), device); },
-      .plan =
-          [=](const Workload& workload, const Device& device, const Config& config) {
-            const Gemm gemm = describe(workload, device);
-            const Tiling tiling(gemm, config);
-            Plan plan = kernel.plan(workload, tiling, constants_of(tiling, workload, config));
-            if (!tiling.uses_workspace()) {
-              plan.workspace_bytes = {0};
-              plan.run.erase(plan.run.begin());
-            }
-            return plan;
-          },
-      .features = [=](const Workload& workload, const Device& device,
-                      const Config& config) { return features(Tiling(describe(workload, device), config), device); }};
+  const auto supports = [=](const Product& product, const Device& device) {
+    return !is_depthwise(product) && engine.supports(describe(product, device), device);
+  };
+  const auto space = [=](const Product& product, const Device& device) {
+    const PanelGemm gemm = describe(product, device);
+    return Space{engine.knobs(gemm.machine),
+                 [=](const Config& config) { return reject(engine, PanelTiling(gemm, config), device); }};
+  };
+  const auto default_config = [=](const Product& product, const Device& device) {
+    return engine.default_config(describe(product, device), device);
+  };
+  const auto plan = [=](const Product& product, const Device& device, const Config& config) {
+    const PanelGemm gemm = describe(product, device);
+    const PanelTiling tiling(gemm, config);
+    Plan made = kernel.plan(product, tiling, constants_of(tiling, product, config));
+    if (!tiling.uses_workspace()) {
+      made.workspace_bytes = 0;
+      made.run.erase(made.run.begin());
+    }
+    return made;
+  };
+  const auto figures = [=](const Product& product, const Device& device, const Config& config) {
+    return features(PanelTiling(describe(product, device), config), device);
+  };
+  return {.name = template_name(op->name, layout, engine.name),
+          .target = Target::cpu,
+          .op = op,
+          .layout = layout,
+          .version = version_of(1, kernel.path),
+          .supports = of_product(supports),
+          .space = of_product(space),
+          .default_config = of_product(default_config),
+          .plan = of_product(plan),
+          .features = of_product(figures)};
 }
 
 }  // namespace qtune::cpu

@@ -20,7 +20,7 @@ inline constexpr int kAmxRows = 16;  // of a tile register, each of 64 bytes
 int amx_depth(std::int64_t run_steps);
 std::int64_t amx_run_steps(std::int64_t steps);
 
-struct Gemm {
+struct PanelGemm {
   Machine machine;
   Products products;
   std::int64_t run_steps;
@@ -32,8 +32,8 @@ struct Gemm {
 };
 
 /// A config's knobs, and all that follows from them.
-struct Tiling {
-  Tiling(const Gemm& operation, const Config& config);
+struct PanelTiling {
+  PanelTiling(const PanelGemm& operation, const Config& config);
 
   int tile_n() const { return vectors * machine.lanes; }
   int block_rows() const { return block_m * tile_m; }
@@ -64,7 +64,7 @@ struct Tiling {
 
   std::string packed_layout(std::string_view family) const;
 
-  const Gemm& gemm;
+  const PanelGemm& gemm;
   Machine machine;
   Dense shape;
   int tile_m, vectors;
@@ -78,10 +78,10 @@ struct Tiling {
 struct Engine {
   std::string_view name;
   Machine (*machine)(Isa);
-  bool (*supports)(const Gemm&, const Device&);
+  bool (*supports)(const PanelGemm&, const Device&);
   std::vector<Knob> (*knobs)(const Machine&);
-  Rejection (*reject)(const Tiling&);
-  Config (*default_config)(const Gemm&, const Device&);
+  Rejection (*reject)(const PanelTiling&);
+  Config (*default_config)(const PanelGemm&, const Device&);
 };
 
 extern const Engine kAmxEngine, kWinogradEngine, kVectorEngine;
@@ -89,14 +89,14 @@ extern const Engine kAmxEngine, kWinogradEngine, kVectorEngine;
 /// Of those that take a task, the first gives its default.
 inline const std::array kEngines{&kAmxEngine, &kWinogradEngine, &kVectorEngine};
 
-struct GemmOperator {
+struct PanelOperator {
   std::string_view path;  // of its kernel
-  Gemm (*describe)(const Workload&, const Machine&);
+  PanelGemm (*describe)(const Product&, const Machine&);
 
   /// Its first launch of an inference packs the activations into the workspace.
-  Plan (*plan)(const Workload&, const Tiling&, Constants of_the_core);
+  Plan (*plan)(const Product&, const PanelTiling&, Constants of_the_core);
 };
 
-Template gemm_template(const GemmOperator& kernel, const Engine& engine, Op op, Layout layout);
+Template gemm_template(const PanelOperator& kernel, const Engine& engine, const Operator* op, Layout layout);
 
 }  // namespace qtune::cpu

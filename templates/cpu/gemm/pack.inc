@@ -21,9 +21,7 @@ constexpr bool kNeedsColumnSums = kAZero || kAShift != 0;
 constexpr s64 kWStepBytes = kTileN * kGroup * sizeof(PackedW);
 
 inline s32 shifted(AType value) { return value + kAShift; }
-inline s32 activation_zero(const Arguments& args) {
-  return shifted(kAZero ? *static_cast<const AType*>(args.a_zero) : 0);
-}
+inline s32 activation_zero(const Arguments& args) { return shifted(kAZero ? *args.a_zero : 0); }
 
 constexpr u32 kOnes = kGroup == 4 ? 0x01010101 : 0x00010001;
 

@@ -21,7 +21,8 @@ struct Row {
   __attribute__((always_inline)) void set(const u8* from, const Place& to, u32 row_sum) {
     start = from;
     place.out = to.out;
-    if (kResidual) place.residual = to.residual;
+    if (kHasSteps) place.outer = to.outer;
+    if (kHasSteps && kImages) place.pixel = to.pixel;
     place.exists = to.exists;
     if (kNeedsRowSums) sum = row_sum;
   }
@@ -82,7 +83,9 @@ __attribute__((noinline)) static void finish_tile(const Epilogue& __restrict epi
         if (kWZero != ZeroPoint::channel && kNeedsRowSums) whole[i] -= panel.w_zeros[0][0] * rows[row].sum;
       }
       epilogue.store(whole, OutImage::kContiguous && width >= kCount * kLanes, [&](int i) {
-        return Target{{place.out, kResidual ? place.residual : 0, i * kLanes < width}, panel.columns[first + i]};
+        return Target{
+            {place.out, kHasSteps ? place.outer : 0, kHasSteps && kImages ? place.pixel : 0, i * kLanes < width},
+            panel.columns[first + i]};
       });
     }
   }

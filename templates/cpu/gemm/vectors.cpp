@@ -23,7 +23,7 @@ int operand_registers(const Machine& machine, int vectors) {
   return (vectors + (machine.group == 4 ? 1 : 2)) * (machine.winograd ? 2 : 1);
 }
 
-Rejection reject(const Tiling& tiling) {
+Rejection reject(const PanelTiling& tiling) {
   const Machine& machine = tiling.machine;
   if (tiling.tile_m * tiling.vectors + operand_registers(machine, tiling.vectors) > machine.registers) {
     return "its registers would spill";
@@ -59,7 +59,7 @@ int default_piece_bytes(const Machine& machine, const Device& device) {
 /// The tile is as tall as its registers allow. Where the activations outweigh the weights, a block spans all panels and
 /// packs its own rows. Otherwise it has as many panels as save activations a trip from beyond L2. It is as tall as
 /// leaves each thread a few items.
-Config default_config(const Gemm& gemm, const Device& device) {
+Config default_config(const PanelGemm& gemm, const Device& device) {
   const Machine& machine = gemm.machine;
   const auto [m, n, k] = gemm.products.shape;
   const std::vector<Knob> knobs = knobs_of(machine);
@@ -95,7 +95,7 @@ Machine winograd_machine(Isa) { return {.lanes = 8, .registers = 16, .group = 2,
 
 /// It gains only where a core has more units that add than multiply, which Intel's barely have; and only with enough
 /// columns to pay for each row's own term. A step of padding may not be paired with a real one, as it holds anything.
-bool suits_winograd(const Gemm& gemm, const Device& device) {
+bool suits_winograd(const PanelGemm& gemm, const Device& device) {
   const Dense& shape = gemm.products.shape;
   return device.isa == Isa::avx2 && !is_intel(device) && shape.m >= 4 && shape.n >= 64 && shape.k >= 64 &&
          gemm.run_length > 0 && gemm.run_length % 4 == 0;
@@ -112,7 +112,7 @@ const Engine kWinogradEngine{.name = "winograd",
 
 const Engine kVectorEngine{.name = "cpu",
                            .machine = machine_of,
-                           .supports = [](const Gemm&, const Device&) { return true; },
+                           .supports = [](const PanelGemm&, const Device&) { return true; },
                            .knobs = knobs_of,
                            .reject = reject,
                            .default_config = default_config};

@@ -201,8 +201,8 @@ std::vector<double> features(const Tiling& tiling) {
   };
 }
 
-Constants constants_of(const Tiling& tiling, const Workload& workload, const Config& config) {
-  Constants constants(workload, tiling.shape, config);
+Constants constants_of(const Tiling& tiling, const Product& product, const Config& config) {
+  Constants constants(product, tiling.shape, config);
   constants.add("kTensorCores", tiling.math == Math::mma);
   constants.add("kAsyncCopy", has_async_copy(tiling.device));
   constants.add("kThreads", tiling.threads());
@@ -218,23 +218,23 @@ Constants constants_of(const Tiling& tiling, const Workload& workload, const Con
   return constants;
 }
 
-Plan plan(const GemmOperator& kernel, const Tiling& tiling, const Workload& workload, const Config& config) {
+Plan plan(const GemmOperator& kernel, const Tiling& tiling, const Product& product, const Config& config) {
   const Products& products = tiling.gemm.products;
   const std::int64_t n = tiling.shape.n;
-  Constants constants = constants_of(tiling, workload, config);
-  kernel.add_constants(workload, constants);
+  Constants constants = constants_of(tiling, product, config);
+  kernel.add_constants(product, constants);
 
-  const Extent columns =
-      tiling.gemm.packs() ? Extent{tiling.tiles_n() / tiling.group_n} : Extent{1, {{&Arguments::n, tiling.tile_n}}};
-  Plan plan = packing_plan(workload, tiling.gemm, constants, kernel.path);
+  const Expr columns =
+      tiling.gemm.packs() ? tiling.tiles_n() / tiling.group_n : ceil_div(Expr::named("n"), tiling.tile_n);
+  Plan plan = packing_plan(product, tiling.gemm, constants, kernel.path);
   plan.run = {{.kernel = std::string(kernel.entry),
-               .grid = {{products.per_row_tile(tiling.group_n, tiling.tile_m), columns, {tiling.split_k}}},
+               .grid = {products.per_row_tile(tiling.group_n, tiling.tile_m), columns, tiling.split_k},
                .threads = tiling.threads(),
                .shared_bytes = tiling.shared_bytes()}};
   if (tiling.split_k > 1) plan.workspace_bytes = products.per_row_tile(tiling.line_words() * 4, 1);
   if (tiling.launches == 2) {
     plan.run.push_back({"qtune_reduce",
-                        {{products.per_row_tile(1, kReduceThreads / kWarpSize), {ceil_div(n, kReduceColumns)}}},
+                        {products.per_row_tile(1, kReduceThreads / kWarpSize), ceil_div(n, kReduceColumns)},
                         kReduceThreads});
   }
   return plan;
@@ -242,27 +242,26 @@ Plan plan(const GemmOperator& kernel, const Tiling& tiling, const Workload& work
 
 }  // namespace
 
-Plan packing_plan(const Workload& workload, const Gemm& gemm, Constants& constants, std::string_view kernel) {
+Plan packing_plan(const Product& product, const Gemm& gemm, Constants& constants, std::string_view kernel) {
   constants.add("kPacked", gemm.packs());
-  constants.add("kConstantWeights", workload.constant_weights);
+  constants.add("kConstantWeights", product.constant_weights);
   constants.add("kPackedK", gemm.packed_k());
   constants.add("kPackThreads", kPackThreads);
-  Plan plan{.program = make_program(constants, kernel), .packed_bytes = {0}};
+  Plan plan{.program = make_program(constants, kernel)};
   if (!gemm.packs()) return plan;
   const std::int64_t n = gemm.products.shape.n;
   plan.packed_layout = gemm.packed_layout;
   plan.packed_bytes = gemm.products.times(n * (gemm.packed_k() + 4));
-  plan.pack = {{"qtune_pack", {{gemm.products.times(ceil_div(n, kWarpSize))}}, kPackThreads}};
+  plan.pack = {{"qtune_pack", {gemm.products.times(ceil_div(n, kWarpSize))}, kPackThreads}};
   return plan;
 }
 
-Template gemm_template(const GemmOperator& kernel, Op op, Layout layout, Math math) {
+Template gemm_template(const GemmOperator& kernel, const Operator* op, Layout layout, Math math) {
   const auto of_gemm = [=](auto function) {
-    return [=](const Workload& workload, const Device& device) {
-      return function(math, kernel.describe(workload), device);
-    };
+    return of_product(
+        [=](const Product& product, const Device& device) { return function(math, kernel.describe(product), device); });
   };
-  return {.name = template_name(name_of(op), layout, math == Math::mma ? "mma" : "dp4a"),
+  return {.name = template_name(op->name, layout, math == Math::mma ? "mma" : "dp4a"),
           .target = Target::cuda,
           .op = op,
           .layout = layout,
@@ -270,14 +269,12 @@ Template gemm_template(const GemmOperator& kernel, Op op, Layout layout, Math ma
           .supports = of_gemm(supports),
           .space = of_gemm(space),
           .default_config = of_gemm(default_config),
-          .plan =
-              [=](const Workload& workload, const Device& device, const Config& config) {
-                return plan(kernel, Tiling(math, kernel.describe(workload), device, config), workload, config);
-              },
-          .features =
-              [=](const Workload& workload, const Device& device, const Config& config) {
-                return features(Tiling(math, kernel.describe(workload), device, config));
-              },
+          .plan = of_product([=](const Product& product, const Device& device, const Config& config) {
+            return plan(kernel, Tiling(math, kernel.describe(product), device, config), product, config);
+          }),
+          .features = of_product([=](const Product& product, const Device& device, const Config& config) {
+            return features(Tiling(math, kernel.describe(product), device, config));
+          }),
           .for_other_device = with_splits_in_two_launches};
 }
 

@@ -34,7 +34,7 @@ class Accumulator {
 #pragma unroll
       for (u32& sum : row_sums_) sum = sum_over_lanes<Math::kLanesPerRow>(sum);
     }
-    const u32 a_zero = kSumsColumns ? *static_cast<const AType*>(args.a_zero) : 0;
+    const u32 a_zero = kSumsColumns ? *args.a_zero : 0;
 #pragma unroll
     for (int n = 0; n < 2 * kFragmentsN && (kSumsRows || kSumsColumns); ++n) {
       const u32 w_zero =

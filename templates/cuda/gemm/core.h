@@ -34,13 +34,13 @@ struct Gemm {
 struct GemmOperator {
   std::string_view path;   // of its kernel, which has the entry points qtune_pack and qtune_reduce too
   std::string_view entry;  // that calls `gemm`
-  Gemm (*describe)(const Workload&);
-  void (*add_constants)(const Workload&, Constants&);
+  Gemm (*describe)(const Product&);
+  void (*add_constants)(const Product&, Constants&);
 };
 
-Template gemm_template(const GemmOperator& kernel, Op op, Layout layout, Math math);
+Template gemm_template(const GemmOperator& kernel, const Operator* op, Layout layout, Math math);
 
 /// A plan but for its run: the program of a kernel that includes pack.cuh, and the packing of its weights.
-Plan packing_plan(const Workload& workload, const Gemm& gemm, Constants& constants, std::string_view kernel);
+Plan packing_plan(const Product& product, const Gemm& gemm, Constants& constants, std::string_view kernel);
 
 }  // namespace qtune::cuda

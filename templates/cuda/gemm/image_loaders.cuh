@@ -17,7 +17,7 @@ __device__ inline Window window_of(const Arguments& args, const SlabPhase& produ
   const Position position = position_of(min(row, args.batch * kPositions - 1));
   const s32 y = product.y.input(position.y);
   const s32 x = product.x.input(position.x);
-  const u8* const image = static_cast<const u8*>(args.a) + position.image * args.a_stride.batch;
+  const u8* const image = reinterpret_cast<const u8*>(args.a) + position.image * args.a_stride.batch;
   return {opaque(image + InImage::pixel_offset(y * X::kSize + x)), y, x};
 }
 
@@ -31,7 +31,7 @@ __device__ inline bool is_inside(s32 at) {
 }
 
 __device__ inline u32 padding_word(const Arguments& args) {
-  return kAZero ? *static_cast<const u8*>(args.a_zero) * kOnes : 0;
+  return kAZero ? *reinterpret_cast<const u8*>(args.a_zero) * kOnes : 0;
 }
 
 /// K runs over [tap][kTapBytes], a tap's channels padded to whole accesses of kGrain bytes. Where a pixel's channels

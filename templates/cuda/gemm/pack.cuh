@@ -30,7 +30,7 @@ __device__ inline RawColumn column_of(const Arguments& args, const Product& prod
 /// An element of a dense workload's weights, or null past the end of K.
 __device__ inline const WType* matrix_weight(const Arguments& args, u32 column, u32 k) {
   if (k >= kK) return nullptr;
-  return static_cast<const WType*>(args.w) + (kWeightsKN ? k * kN + column : column * kK + k);
+  return args.w + (kWeightsKN ? k * kN + column : column * kK + k);
 }
 
 /// A block packs 32 rows, one for each lane, so that [K][N] weights are read in whole sectors. Its warps share out

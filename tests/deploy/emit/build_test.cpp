@@ -30,10 +30,10 @@ constexpr const char* kDense =
 constexpr const char* kAttention = "batch_matmul:batch=2,heads=3,m=1,n=1,k=1,w_broadcast=heads,w_layout=nk,out=f32";
 constexpr const char* kConv = "conv2d:size=6x5,channels=8,filters=12,kernel=3x3,pad=1,out=u8";
 
-Workload at_sizes(const char* key, const Arguments& sizes) { return resized(parse_key(key), sizes); }
+Workload at_sizes(const char* key, const Sizes& sizes) { return resized(parse_key(key), sizes); }
 
 Workload attention(std::int64_t tokens) {
-  return at_sizes(kAttention, {.batch = 2, .heads = 3, .m = tokens, .n = tokens, .k = 32});
+  return at_sizes(kAttention, {{"batch", 2}, {"heads", 3}, {"m", tokens}, {"n", tokens}, {"k", 32}});
 }
 
 std::map<std::string, std::string> files_under(const fs::path& folder) {
@@ -98,7 +98,7 @@ INSTANTIATE_TEST_SUITE_P(On, BuiltFor, testing::Values("cpu", "t4"), [](const au
 
 TEST_P(BuiltFor, GoesFromRawWeightsToExactOutputsAtAnySize) {
   for (const int tokens : {16, 96}) {
-    add_task(at_sizes(kDense, {.m = tokens}), {"layer"});
+    add_task(at_sizes(kDense, {{"m", tokens}}), {"layer"});
     add_task(attention(tokens), {"scores"});
   }
   add_task(parse_key(kConv), {"conv"});
@@ -118,38 +118,37 @@ TEST_P(BuiltFor, GoesFromRawWeightsToExactOutputsAtAnySize) {
     }
   };
   for (const auto& [tokens, nearest] : {std::pair{1, 16}, {39, 16}, {40, 96}, {101, 96}}) {
-    expect_exact("layer", at_sizes(kDense, {.m = tokens}), at_sizes(kDense, {.m = nearest}));
+    expect_exact("layer", at_sizes(kDense, {{"m", tokens}}), at_sizes(kDense, {{"m", nearest}}));
     expect_exact("scores", attention(tokens), attention(nearest));
   }
-  expect_exact("conv", at_sizes(kConv, {.batch = 3}), parse_key(kConv));
+  expect_exact("conv", at_sizes(kConv, {{"batch", 3}}), parse_key(kConv));
 
   std::size_t enough = 0;
   for (int tokens = 1; tokens < 200; ++tokens) {
     const std::size_t bytes =
-        launchers.choose(launchers.find("layer"), at_sizes(kDense, {.m = tokens})).workspace_bytes;
+        launchers.choose(launchers.find("layer"), at_sizes(kDense, {{"m", tokens}})).workspace_bytes;
     EXPECT_GE(bytes, std::exchange(enough, bytes)) << tokens;
   }
 }
 
 TEST_P(BuiltFor, RefusesTheSizesThatTheLibraryDoes) {
-  for (const Workload& workload : {at_sizes(kDense, {.m = 16}), attention(16), parse_key(kConv)}) add_task(workload);
+  for (const Workload& workload : {at_sizes(kDense, {{"m", 16}}), attention(16), parse_key(kConv)}) add_task(workload);
   invent_history();
   build({"-o", "out"});
   const Launchers launchers(at("out"));
   const api::Device same(name_of(device));
   std::mt19937_64 random(1);
-  for (const aot::Kernel& kernel : aot::read_manifest(at("out")).kernels) {
+  for (const aot::BuiltKernel& kernel : aot::read_manifest(at("out")).kernels) {
     const std::string key = key_of(kernel.task.workload);
     const api::Plan plan(same, key, to_string(kernel.answer.schedule));
     std::map<int, int> seen;
     for (int round = 0; round < 2000; ++round) {
-      Arguments sizes{};
-      for (const auto& [name, size] : run_time_sizes(op_of(kernel.task.workload))) {
-        sizes.*size =
-            random() % 2 == 0 ? 1 : static_cast<long long>(random()) >> (random() % 4 == 0 ? 0 : 32 + round % 32);
+      Sizes sizes = sizes_of(kernel.task.workload);
+      for (auto& [name, size] : sizes) {
+        size = random() % 2 == 0 ? 1 : static_cast<long long>(random()) >> (random() % 4 == 0 ? 0 : 32 + round % 32);
       }
-      const kernels_operands ours{0, sizes.batch, sizes.heads, sizes.m, sizes.n, sizes.k};
-      const qtune_operands theirs{sizeof theirs, sizes.batch, sizes.heads, sizes.m, sizes.n, sizes.k};
+      const kernels_operands ours{0, sizes["batch"], sizes["heads"], sizes["m"], sizes["n"], sizes["k"]};
+      const qtune_operands theirs{sizeof theirs, ours.batch, ours.heads, ours.m, ours.n, ours.k};
       kernels_choice choice{};
       std::size_t bytes = 0;
       const int status = qtune_plan_workspace(plan.get(), &theirs, &bytes);
@@ -172,7 +171,7 @@ TEST_P(BuiltFor, WritesTheSameBytesFromAnyFolderWithNoCache) {
 }
 
 TEST_F(TuneBuild, ALauncherNamesABadOperand) {
-  add_task(at_sizes(kDense, {.m = 16}), {"layer"});
+  add_task(at_sizes(kDense, {{"m", 16}}), {"layer"});
   invent_history();
   build({"-o", "out"});
   const Launchers launchers(at("out"));
@@ -189,10 +188,10 @@ TEST_F(TuneBuild, ALauncherNamesABadOperand) {
   const std::vector<std::pair<void (*)(kernels_operands&), std::string>> faults{
       {[](auto& o) { o.m = 0; }, "size m is 0"},
       {[](auto& o) { o.m = (1LL << 31) / 136 + 1; }, "2147483656 elements in the activation"},
-      {[](auto& o) { o.n = 41; }, "size n is 41"},
+      {[](auto& o) { o.n = 41; }, "n is 41, but is no run-time size"},
       {[](auto& o) { o.bias_f32 = nullptr; }, "bias_f32 is null"},
       {[](auto& o) { o.packed = &any + 1; }, "packed is misaligned"},
-      {[](auto& o) { o.out_strides = &kBackwards; }, "out_strides is out of range"},
+      {[](auto& o) { o.out_strides = &kBackwards; }, "out_strides holds -72"},
       {[](auto& o) { o.out_scale = 0; }, "out_scale is 0"},
       {[](auto& o) { o.residual_zero = -1; }, "residual_zero is -1; give a value from 0 to 255"},
       {[](auto& o) { o.hi = 128; }, "hi is 128; give a value from -128 to 127"}};
@@ -286,7 +285,7 @@ TEST_F(TuneBuild, ReplacesOnlyItsOwnFiles) {
 TEST_F(TuneBuild, ADamagedBuildIsRefusedWhenRead) {
   add_task(parse_key(kSmall));
   build({"-o", "out"});
-  const aot::Kernel kernel = aot::read_build(at("out"), built_in_registry()).kernels.at(0);
+  const aot::BuiltKernel kernel = aot::read_build(at("out"), built_in_registry()).kernels.at(0);
   const std::string manifest = read_file(at("out/manifest.json"));
   const api::Plan plan(api::Device("t4"), kSmall, to_string(kernel.answer.schedule));
   EXPECT_THAT(manifest, HasSubstr(plan.info().program_id));

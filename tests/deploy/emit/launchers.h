@@ -9,6 +9,7 @@
 #include "deploy/launcher/kernels.h"
 #include "runtime/backend.h"
 #include "runtime/shared_library.h"
+#include "tasks/workload.h"
 #include "tuner/measure/placement.h"
 
 namespace qtune::test {
@@ -30,9 +31,6 @@ struct Launchers {
   const kernels_launcher* find(const std::string& name) const;
   kernels_choice choose(const kernels_launcher* launcher, const Workload& workload) const;
 };
-
-/// Only the workload's run-time sizes.
-kernels_operands sizes_of(const Workload& workload);
 
 /// Packs raw weights and runs, between guard bands; says what is wrong, if anything is. With no gaps it gives null
 /// strides. With gaps a GPU runs from a graph, whose capture fails if a launcher allocates or synchronizes.

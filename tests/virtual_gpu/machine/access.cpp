@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "tests/virtual_gpu/error.h"
 #include "base/format.h"
+#include "tests/virtual_gpu/error.h"
 
 namespace virtual_gpu {
 namespace {

@@ -6,9 +6,9 @@
 #include <random>
 #include <utility>
 
+#include "base/format.h"
 #include "tests/virtual_gpu/error.h"
 #include "tests/virtual_gpu/machine/warp.h"
-#include "base/format.h"
 
 namespace virtual_gpu {
 namespace {

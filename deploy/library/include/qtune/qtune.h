@@ -176,7 +176,15 @@ typedef struct qtune_strides {
   int64_t batch, head, row;
 } qtune_strides;
 
-/* Pointers are to the device's memory, but for the strides. What the workload does not name is never read. */
+/* An operand or a run-time size that has no member in qtune_operands, such as "row_scale". */
+typedef struct qtune_named_operand {
+  const char* name;
+  const void* address;          /* in the device's memory; for a scalar or a size, of its value in the host's */
+  const qtune_strides* strides; /* null: no gaps */
+} qtune_named_operand;
+
+/* Pointers are to the device's memory, but for the strides and `named`. What the workload does not name is never read.
+ */
 typedef struct qtune_operands {
   size_t size;
   /* Run-time sizes, which need not be the tuned ones. Dense has m, a convolution has batch, and batch_matmul has all
@@ -199,6 +207,8 @@ typedef struct qtune_operands {
   int32_t residual_zero, out_zero;
   float residual_scale, out_scale; /* out_scale and out_zero are for 8-bit outputs */
   float lo, hi;                    /* the clamp, in the output's own units */
+  const qtune_named_operand* named;
+  size_t named_count;
 } qtune_operands;
 
 /* Reads only the sizes. This and each call below refuse those that the kernel cannot run exactly. */

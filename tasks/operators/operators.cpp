@@ -1,0 +1,11 @@
+#include "tasks/operators/product.h"
+
+namespace qtune {
+
+const Operators& built_in_operators() {
+  static const Operators kAll{&dense_operator(), &batch_matmul_operator(), &conv2d_operator(),
+                              &conv2d_transpose_operator()};
+  return kAll;
+}
+
+}  // namespace qtune
