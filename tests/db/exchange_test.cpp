@@ -102,7 +102,7 @@ TEST(Merge, GivesTheSameInAnyOrderAndAddsNothingTwice) {
     const Intake first = merge(forward, sources);
     std::ranges::reverse(sources);
     merge(backward, sources);
-    EXPECT_THAT(merge(backward, sources), testing::FieldsAre(0, first.added));
+    EXPECT_THAT(merge(backward, sources), testing::FieldsAre(0, first.added, testing::IsEmpty()));
     EXPECT_EQ(exported(forward), exported(backward));
     EXPECT_EQ(winners(forward), winners(backward));
   }
