@@ -68,10 +68,10 @@ def compare(model: Path, folder: Path, arguments: argparse.Namespace) -> str:
 
     rounds = [(turn_ms(stock, feed), turn_ms(tuned, feed)) for _ in range(arguments.rounds)]
     stock_ms, tuned_ms = map(statistics.median, zip(*rounds, strict=True))
-    low, middle, high = statistics.quantiles(theirs / ours for theirs, ours in rounds)
+    ratios = [theirs / ours for theirs, ours in rounds]
     exact = sum(task["source"] == "exact" for task in result["tasks"])
     cells = [model.name, f"{exact} of {len(result['tasks'])}", f"{stock_ms:.2f}", f"{tuned_ms:.2f}"]
-    return " | ".join([*cells, f"{middle:.2f} ({low:.2f} to {high:.2f})"])
+    return " | ".join([*cells, f"{stock_ms / tuned_ms:.2f}", f"{min(ratios):.2f} to {max(ratios):.2f}"])
 
 
 def main() -> None:
@@ -80,11 +80,11 @@ def main() -> None:
     parser.add_argument("--dim", action="append", default=[], metavar="NAME=N", help="other open dimensions are 1")
     parser.add_argument("--db", help="the history (default: qtune.db)")
     parser.add_argument("--threads", type=int, required=True)
-    parser.add_argument("--rounds", type=int, default=9, help="2 or more")
+    parser.add_argument("--rounds", type=int, default=9, help="turns that each session takes")
     parser.add_argument("--tune", default=Path(__file__).parents[2] / "build/bin/tune", help="the command")
     arguments = parser.parse_args()
-    print(f"| Model | Tuned tasks | ONNX Runtime {ort.__version__}, ms | qtune, ms | Speed-up (quartiles) |")
-    print("|---|---|---|---|---|")
+    print(f"| Model | Tuned tasks | ONNX Runtime {ort.__version__}, ms | qtune, ms | Speed-up | Range of the rounds |")
+    print("|---|--:|--:|--:|--:|--:|")
     for model in arguments.models:
         with tempfile.TemporaryDirectory() as folder:
             print(f"| {compare(model, Path(folder), arguments)} |", flush=True)
