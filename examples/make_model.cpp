@@ -1,13 +1,20 @@
-// Writes the example model: one transformer encoder layer of BERT-base's width, for 128 tokens, quantized to int8 in
-// the QDQ form. Its weights are random. Its eight matmuls make six tasks.
+// Writes the example models. Each is one transformer encoder layer with random weights, whose eight matmuls make six
+// tasks. The default is already quantized. With --float it writes the tutorial's float model, and samples of its input.
 #include <exception>
+#include <filesystem>
+#include <fstream>
 #include <iostream>
+#include <random>
+#include <stdexcept>
+#include <string>
+#include <vector>
 
 #include "examples/text_model.h"
 
 namespace {
 
-constexpr const char* kEncoderLayer = R"(
+/// BERT-base's width, for 128 tokens, in the QDQ form.
+constexpr const char* kInt8Layer = R"(
 <ir_version: 8, opset_import: ["" : 17], producer_name: "qtune">
 encoder_layer (float[1, 128, 768] tokens) => (float[1, 128, 768] encoded)
 <
@@ -90,15 +97,90 @@ encoder_layer (float[1, 128, 768] tokens) => (float[1, 128, 768] encoded)
 }
 )";
 
+/// MiniLM's width, for any number of tokens.
+constexpr const char* kFloatLayer = R"(
+<ir_version: 8, opset_import: ["" : 17], producer_name: "qtune">
+encoder_layer (float[1, sequence, 384] tokens) => (float[1, sequence, 384] encoded)
+<
+  float[384, 384] query_w,   float[384] query_bias,   float[384, 384] key_w,     float[384] key_bias,
+  float[384, 384] value_w,   float[384] value_bias,   float[384, 384] merge_w,   float[384] merge_bias,
+  float[384, 1536] expand_w, float[1536] expand_bias, float[1536, 384] reduce_w, float[384] reduce_bias,
+  float[384] norm1_gain, float[384] norm1_bias, float[384] norm2_gain, float[384] norm2_bias,
+  float root_of_head_size = {5.656854}, int64[4] heads_shape = {1, -1, 12, 32}, int64[3] tokens_shape = {1, -1, 384}
+>
+{
+  [query] query_sum = MatMul(tokens, query_w)
+  query_all = Add(query_sum, query_bias)
+  query_split = Reshape(query_all, heads_shape)
+  queries = Transpose<perm = [0, 2, 1, 3]>(query_split)
+  [key] key_sum = MatMul(tokens, key_w)
+  key_all = Add(key_sum, key_bias)
+  key_split = Reshape(key_all, heads_shape)
+  keys = Transpose<perm = [0, 2, 3, 1]>(key_split)
+  [value] value_sum = MatMul(tokens, value_w)
+  value_all = Add(value_sum, value_bias)
+  value_split = Reshape(value_all, heads_shape)
+  values = Transpose<perm = [0, 2, 1, 3]>(value_split)
+
+  [attention_scores] scores = MatMul(queries, keys)
+  logits = Div(scores, root_of_head_size)
+  probabilities = Softmax<axis = -1>(logits)
+  [attention_context] context_heads = MatMul(probabilities, values)
+  context_split = Transpose<perm = [0, 2, 1, 3]>(context_heads)
+  context = Reshape(context_split, tokens_shape)
+  [attention_output] merge_sum = MatMul(context, merge_w)
+  merged = Add(merge_sum, merge_bias)
+  attended = Add(merged, tokens)
+  normed = LayerNormalization(attended, norm1_gain, norm1_bias)
+
+  [feed_forward_in] expand_sum = MatMul(normed, expand_w)
+  expanded = Add(expand_sum, expand_bias)
+  hidden = Relu(expanded)
+  [feed_forward_out] reduce_sum = MatMul(hidden, reduce_w)
+  reduced = Add(reduce_sum, reduce_bias)
+  summed = Add(reduced, normed)
+  encoded = LayerNormalization(summed, norm2_gain, norm2_bias)
+}
+)";
+
+/// Writes 0.npy to 31.npy, each with 128 tokens for the float layer. Their values lie within 0.3 of zero, which gives
+/// the queries and keys a variance near 1, as in a trained model.
+void write_samples(const std::filesystem::path& folder) {
+  constexpr int kSamples = 32;
+  constexpr int kValues = 128 * 384;
+  constexpr char kHeaderBytes = 118;  // so that the values begin at byte 128
+  std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (1, 128, 384)}";
+  header.resize(kHeaderBytes - 1, ' ');
+
+  std::filesystem::create_directories(folder);
+  for (int sample = 0; sample < kSamples; ++sample) {
+    const std::filesystem::path path = folder / (std::to_string(sample) + ".npy");
+    std::ofstream file(path, std::ios::binary);
+    file << "\x93NUMPY\x01" << '\0' << kHeaderBytes << '\0' << header << '\n';
+    std::mt19937 generator(sample);
+    for (int i = 0; i < kValues; ++i) {
+      const float fraction = static_cast<float>(generator() >> 8) * 0x1p-24F;
+      const float value = 0.6F * (fraction - 0.5F);
+      file.write(reinterpret_cast<const char*>(&value), sizeof value);
+    }
+    if (!file.flush()) throw std::runtime_error("cannot write '" + path.string() + "'; check that the disk has room");
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 2 || argv[1][0] == '-') {
-    std::cerr << "usage: make_example_model OUT.onnx\n";
-    return 2;
-  }
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
   try {
-    qtune::write_text_model(kEncoderLayer, argv[1]);
+    if (arguments.size() == 1 && !arguments[0].starts_with('-')) {
+      qtune::write_text_model(kInt8Layer, arguments[0]);
+    } else if (arguments.size() == 3 && arguments[0] == "--float") {
+      qtune::write_text_model(kFloatLayer, arguments[1]);
+      write_samples(arguments[2]);
+    } else {
+      std::cerr << "usage: make_example_model OUT.onnx\n       make_example_model --float OUT.onnx SAMPLES_FOLDER\n";
+      return 2;
+    }
   } catch (const std::exception& error) {
     std::cerr << "make_example_model: " << error.what() << '\n';
     return 1;
