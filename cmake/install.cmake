@@ -1,4 +1,4 @@
-# What `cmake --install` writes. docs/install.md lists it.
+# What `cmake --install` writes. docs/guides/install.md lists it.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 

@@ -1,7 +1,7 @@
 # qtune_add_kernels(<target> MODEL <file> [HISTORY <file>] [DEVICE <name>] [NAME <name>] [STRICT] [OPTIONS <flag>...])
 #
 # Compiles what `tune build` writes into <target>, which is made as a static library if there is none. The command runs
-# again when the model, the history or `tune` changes. docs/build.md is the manual.
+# again when the model, the history or `tune` changes. docs/guides/build.md is the manual.
 function(qtune_add_kernels target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "STRICT" "MODEL;HISTORY;DEVICE;NAME" "OPTIONS")
   if(DEFINED arg_UNPARSED_ARGUMENTS)

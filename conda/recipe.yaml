@@ -1,4 +1,4 @@
-# rattler-build build --recipe conda --channel conda-forge     (docs/install.md)
+# rattler-build build --recipe conda --channel conda-forge     (docs/guides/install.md)
 context:
   git_url: ${{ env.get("QTUNE_GIT_URL", default="") }}
 

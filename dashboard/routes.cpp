@@ -77,7 +77,7 @@ ApiJson json_of(const ShownHistory& shown, const ApiRequest& request) {
       {"task", task_route}};
   const auto route = kRoutes.find(request.route);
   if (route == kRoutes.end())
-    throw NotFound(text::format("there is no route '{}'; docs/dashboard.md lists them", request.route));
+    throw NotFound(text::format("there is no route '{}'; docs/guides/dashboard.md lists them", request.route));
   ApiJson json;
   shown.history.snapshot([&] { json = route->second(shown, request); });
   return json;

@@ -1,4 +1,4 @@
-// The dashboard's data. docs/dashboard.md describes each route; a released field is never taken away.
+// The dashboard's data. docs/guides/dashboard.md describes each route; a released field is never taken away.
 #pragma once
 
 #include <functional>

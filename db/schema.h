@@ -1,4 +1,4 @@
-// The history's tables and versions. docs/history.md describes each column.
+// The history's tables and versions. docs/reference/history.md describes each column.
 #pragma once
 
 #include "base/signature.h"

@@ -139,7 +139,7 @@ std::int64_t Connection::changes() const { return sqlite3_changes(handle_.get())
 
 ResultSet Connection::query(const std::string& sql) const {
   const auto refuse = [](std::string_view cause) {
-    throw std::invalid_argument(text::format("the query {}; docs/queries.md lists the views", cause));
+    throw std::invalid_argument(text::format("the query {}; docs/reference/queries.md lists the views", cause));
   };
   const auto check_query = [&](int result) {
     if (result == SQLITE_ERROR || result == SQLITE_TOOBIG || result == SQLITE_MISMATCH) {

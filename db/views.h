@@ -1,4 +1,4 @@
-// The views that other programs read. docs/queries.md describes them; a released column is never taken away.
+// The views that other programs read. docs/reference/queries.md describes them; a released column is never taken away.
 #pragma once
 
 #include <string>

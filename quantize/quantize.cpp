@@ -25,8 +25,10 @@ void require_sites(const Model& model, const Survey& survey) {
   if (survey.others.empty())
     refuse("'{}' has no matmul or convolution to quantize; use it as it is", model.path.string());
   const auto& [id, reason] = *survey.others.begin();
-  refuse("'{}' has no node to quantize: the first, '{}', stays in float as {}; docs/quantize.md says what is quantized",
-         model.path.string(), survey.graph.nodes[id].label(), reason);
+  refuse(
+      "'{}' has no node to quantize: the first, '{}', stays in float as {}; docs/guides/quantize.md says what is "
+      "quantized",
+      model.path.string(), survey.graph.nodes[id].label(), reason);
 }
 
 void leave_in_float(Survey& survey, NodeId site, const std::string& reason) {

@@ -1,4 +1,4 @@
-// From a float model to int8. docs/quantize.md describes the result.
+// From a float model to int8. docs/guides/quantize.md describes the result.
 //
 //   run the user's model -> prepare -> smooth -> calibrate -> guard -> write
 //             |                |          |                     |

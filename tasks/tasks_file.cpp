@@ -53,7 +53,7 @@ void for_each_entry(const Json& list, std::string_view name, const auto& read) {
       read(list[i]);
     } catch (const Json::exception& error) {
       throw std::invalid_argument(
-          text::format("{}[{}]: {}; docs/workloads.md has its fields", name, i, cause_of(error)));
+          text::format("{}[{}]: {}; docs/reference/workloads.md has its fields", name, i, cause_of(error)));
     }
   }
 }

@@ -63,7 +63,7 @@ std::vector<const Template*> Registry::templates_for(const Workload& workload, c
   }
   throw std::invalid_argument(text::format(
       "no template computes {} on {}{}", key_of(workload), name_of(device),
-      layouts.empty() ? "; docs/templates.md has their limits"
+      layouts.empty() ? "; docs/design/templates.md has their limits"
                       : text::format(" in the layout {}; give --layout {}", name_of(layout_of(workload)), layouts)));
 }
 

@@ -1,4 +1,4 @@
-"""Holds each folder's includes against the table in docs/architecture.md."""
+"""Holds each folder's includes against the table in docs/design/architecture.md."""
 
 import re
 from pathlib import Path

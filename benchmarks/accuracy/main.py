@@ -1,4 +1,4 @@
-"""The accuracy of tune quantize beside ONNX Runtime's quantizers. docs/quantize.md has the method."""
+"""The accuracy of tune quantize beside ONNX Runtime's quantizers. docs/guides/quantize.md has the method."""
 
 import argparse
 import contextlib

@@ -21,7 +21,8 @@ constexpr Open kCudnn = nullptr;
 
 PeerSource nvidia(const char* library, Open open) {
   return {library, [open](Backend& backend, const std::string& folders) {
-            if (open == nullptr) throw std::runtime_error("its header was not found at build time; see docs/cuda.md");
+            if (open == nullptr)
+              throw std::runtime_error("its header was not found at build time; see docs/design/cuda.md");
             return best_of("nvidia", backend, open(dynamic_cast<CudaBackend&>(backend), folders));
           }};
 }

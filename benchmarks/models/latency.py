@@ -1,4 +1,4 @@
-"""Times whole models in ONNX Runtime, on its own kernels and on qtune's. docs/infer.md has the method."""
+"""Times whole models in ONNX Runtime, on its own kernels and on qtune's. docs/guides/infer.md has the method."""
 
 import argparse
 import json

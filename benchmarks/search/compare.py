@@ -1,4 +1,4 @@
-"""Replays each strategy on a folder of recorded spaces, and prints the tables of docs/search.md.
+"""Replays each strategy on a folder of recorded spaces, and prints the tables of docs/design/search.md.
 
 A figure is the median over seeds of the measurements needed to come within 5% of a space's best time. Files with the
 same heading are each other's priors.

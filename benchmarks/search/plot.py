@@ -1,4 +1,4 @@
-"""The one plot of docs/search.md, as SVG."""
+"""The one plot of docs/design/search.md, as SVG."""
 
 import math
 

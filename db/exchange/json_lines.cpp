@@ -1,4 +1,4 @@
-// The export's format. docs/sharing.md describes it.
+// The export's format. docs/guides/sharing.md describes it.
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <ostream>

@@ -1,4 +1,4 @@
-// An ahead-of-time build: a kernel for each task of a model. docs/build.md is the manual.
+// An ahead-of-time build: a kernel for each task of a model. docs/guides/build.md is the manual.
 #pragma once
 
 #include <string>

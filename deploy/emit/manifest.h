@@ -1,4 +1,4 @@
-// manifest.json, and the binaries that it names. docs/build.md has the format.
+// manifest.json, and the binaries that it names. docs/guides/build.md has the format.
 #pragma once
 
 #include <filesystem>

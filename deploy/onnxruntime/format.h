@@ -1,4 +1,4 @@
-// What the rewriter writes and the operators read. Saved models outlive both, so this is a format: docs/infer.md
+// What the rewriter writes and the operators read. Saved models outlive both, so this is a format: docs/guides/infer.md
 // defines it, and tests/deploy/onnxruntime/fixtures/ keeps a model of each version.
 #pragma once
 

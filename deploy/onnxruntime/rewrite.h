@@ -1,4 +1,4 @@
-// Puts qtune's operators in the place of the nodes that were matched. docs/infer.md is the manual.
+// Puts qtune's operators in the place of the nodes that were matched. docs/guides/infer.md is the manual.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// From an ONNX model to its tasks. docs/models.md says which graph forms are read and what folds.
+// From an ONNX model to its tasks. docs/reference/models.md says which graph forms are read and what folds.
 //
 //   file -> Graph -> ProductNode -> ProductGeometry -> Match -> Task
 //           graph.h  product.h      geometry.h         match.h

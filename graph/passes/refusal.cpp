@@ -34,7 +34,7 @@ std::string_view remedy_for(Cause cause) {
     case Cause::float_operand: return "quantize both operands to 8 bits";
     case Cause::width: return "quantize the original model to 8-bit integers";
     case Cause::subgraph: return "export that subgraph as a model of its own";
-    default: return "docs/models.md lists the forms that can be tuned";
+    default: return "docs/reference/models.md lists the forms that can be tuned";
   }
 }
 

@@ -1,4 +1,4 @@
-// Where a quantized model lost its accuracy. docs/compare.md describes the method.
+// Where a quantized model lost its accuracy. docs/guides/compare.md describes the method.
 #pragma once
 
 #include <filesystem>

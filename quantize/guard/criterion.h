@@ -1,4 +1,4 @@
-// What one tensor of the quantized model must meet. docs/quantize.md gives the metrics and their default bounds.
+// What one tensor of the quantized model must meet. docs/guides/quantize.md gives the metrics and their default bounds.
 #pragma once
 
 #include "quantize/guard/fidelity.h"

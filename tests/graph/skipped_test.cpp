@@ -135,15 +135,16 @@ TEST_F(NoTask, OnlyInASubgraph) {
 }
 
 TEST_F(NoTask, AllSkippedWithTheCommonestReasonsFirst) {
-  EXPECT_EQ(refusal(write({.nodes = kX + kV + R"(
+  EXPECT_EQ(
+      refusal(write({.nodes = kX + kV + R"(
               p = Gemm<alpha = 2.0>(x, v)
               q = Gemm<beta = 2.0>(x, v, bias)
               r = Gemm<beta = 3.0>(x, v, bias)
               s = Einsum<equation = "mk,kn->mn">(x, v)
               y = MatMul(v, x))"})),
-            "'model.onnx' has no task: all 5 quantized nodes were skipped (2 because its beta is not 1, 1 because its "
-            "alpha is not 1, 1 because Einsum is not supported, 1 for other reasons); docs/models.md lists the "
-            "forms that can be tuned");
+      "'model.onnx' has no task: all 5 quantized nodes were skipped (2 because its beta is not 1, 1 because its "
+      "alpha is not 1, 1 because Einsum is not supported, 1 for other reasons); docs/reference/models.md lists the "
+      "forms that can be tuned");
 }
 
 }  // namespace

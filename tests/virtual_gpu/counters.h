@@ -1,4 +1,4 @@
-// What the virtual GPU offers a test beyond the driver API. docs/virtual-gpu.md is the manual.
+// What the virtual GPU offers a test beyond the driver API. docs/design/virtual-gpu.md is the manual.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
-// A libnvidia-ml.so.1 for the virtual cards. It reports what the environment tells it to; docs/virtual-gpu.md has how.
+// A libnvidia-ml.so.1 for the virtual cards. It reports what the environment tells it to; docs/design/virtual-gpu.md
+// has how.
 #include <nvml.h>
 
 #include <algorithm>

@@ -181,7 +181,8 @@ auto decode_any(const std::string& line, const std::string& our_version, const a
 }
 
 std::invalid_argument unknown_type(const std::string& type) {
-  return std::invalid_argument(text::format("the worker's protocol has no '{}' here; see docs/architecture.md", type));
+  return std::invalid_argument(
+      text::format("the worker's protocol has no '{}' here; see docs/design/architecture.md", type));
 }
 
 Seconds seconds_of(const Json& number) { return Seconds(number.get<double>()); }

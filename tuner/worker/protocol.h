@@ -1,5 +1,5 @@
 // What the tuner and `tune worker` say to each other: one line of JSON asks, and one answers. Schedules travel, and
-// code never does. docs/architecture.md shows an exchange.
+// code never does. docs/design/architecture.md shows an exchange.
 #pragma once
 
 #include <cstdint>

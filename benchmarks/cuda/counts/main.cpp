@@ -1,5 +1,6 @@
 // count_cuda SOURCE...: counts the work of each task's default kernel for the T4, beside CUTLASS's kernel of the
-// nearest tile, and exits 1 if one misses a target. A SOURCE is a tasks file or a key. docs/cuda.md has the method.
+// nearest tile, and exits 1 if one misses a target. A SOURCE is a tasks file or a key. docs/design/cuda.md has the
+// method.
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>

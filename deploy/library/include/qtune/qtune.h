@@ -1,4 +1,4 @@
-/* libqtune: from a tuning history to a running kernel. docs/library.md is the manual.
+/* libqtune: from a tuning history to a running kernel. docs/guides/library.md is the manual.
  *
  *   history, device, key --lookup--> answer.schedule
  *   device, key, schedule --plan_create--> plan: source, binary, buffers and launches, for you to run
@@ -38,7 +38,7 @@ const char* qtune_last_error(void);
 /* Of the library that is loaded, as in "0.1.0". */
 const char* qtune_version(void);
 
-/* ---- Workloads. docs/workloads.md defines each field. ---- */
+/* ---- Workloads. docs/reference/workloads.md defines each field. ---- */
 
 typedef enum qtune_op { QTUNE_DENSE, QTUNE_BATCH_MATMUL, QTUNE_CONV2D, QTUNE_CONV2D_TRANSPOSE } qtune_op;
 typedef enum qtune_type { QTUNE_NO_TYPE, QTUNE_S8, QTUNE_U8, QTUNE_S32, QTUNE_F16, QTUNE_F32 } qtune_type;
