@@ -67,6 +67,7 @@ INSTANTIATE_TEST_SUITE_P(On, LibraryKernel, testing::Values("cpu", "cuda"),
 TEST_P(LibraryKernel, IsExactAtOtherSizesThanItWasMadeFor) {
   const std::vector<std::pair<std::string, std::vector<Sizes>>> cases{
       {kDense, {{{"m", 1}}, {{"m", 77}}}},
+      {"dense:m=8,n=24,k=40,out=u8,epilogue=bias_f32+gelu", {{{"m", 5}}}},
       {"dense:m=8,n=24,k=40,weights=variable", {{{"m", 19}}}},
       {kAttention,
        {{{"batch", 1}, {"heads", 1}, {"m", 1}, {"n", 1}, {"k", 1}},

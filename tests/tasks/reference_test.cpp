@@ -135,6 +135,29 @@ TEST(Reference, NanGivesLoOnlyInIntegers) {
   EXPECT_THAT(outputs("dense:m=1,n=1,k=1,out=f16,epilogue=clamp", operands), ElementsAre(IsNan()));
 }
 
+TEST(Reference, GeluIsWithinItsStatedError) {
+  constexpr int kCount = 40'001;
+  Values operands{.a = bytes({0}), .w = Bytes(kCount)};
+  for (int i = 0; i < kCount; ++i) operands.bias_f32.push_back(static_cast<float>(i - 20'000) / 2'000);
+  const std::vector<double> values = outputs("dense:m=1,n=40001,k=1,out=f32,epilogue=bias_f32+gelu", operands);
+  for (int i = 0; i < kCount; ++i) {
+    const double x = operands.bias_f32[i];
+    ASSERT_NEAR(values[i], x * std::erfc(-x / std::sqrt(2.0)) / 2, 4e-7 * std::max(1.0, std::abs(x))) << x;
+  }
+  operands.bias_f32 = {HUGE_VALF, -HUGE_VALF, NAN};
+  EXPECT_THAT(outputs("dense:m=1,n=3,k=1,out=f32,epilogue=bias_f32+gelu", operands),
+              ElementsAre(HUGE_VAL, testing::DoubleNear(0, 1e-7), IsNan()));
+}
+
+// GELU is 0.841 at 1, and 0.346 at 0.5. Were it applied in steps of the output, it would change nothing here.
+TEST(Reference, GeluSeesRealUnitsAndKeepsItsPlaceAmongSteps) {
+  const Values operands{
+      .a = bytes({1}), .w = bytes({1}), .residual = bytes({-1}), .residual_scale = 0.5F, .out_scale = 0.01F};
+  EXPECT_THAT(outputs("dense:m=1,n=1,k=1,out=s8,epilogue=gelu", operands), ElementsAre(84));
+  EXPECT_THAT(outputs("dense:m=1,n=1,k=1,out=s8,epilogue=gelu+residual_s8", operands), ElementsAre(34));
+  EXPECT_THAT(outputs("dense:m=1,n=1,k=1,out=s8,epilogue=residual_s8+gelu", operands), ElementsAre(35));
+}
+
 TEST(Reference, RoundsToHalfAsTheCompilerDoes) {
   __extension__ using Half = _Float16;
   // Every half, the float midway to the next, and that one's neighbours.

@@ -56,6 +56,9 @@ inline constexpr std::array kRareGeometry{
     // The longest filter whose sums are exact as floats, and the first that is not a depthwise template's.
     "conv2d:size=3x130,channels=8,filters=8,kernel=2x128,groups=8,a=u8,w=u8,w_zero=channel",
     "conv2d:size=1x260,channels=2,filters=2,kernel=1x257,groups=2,a=u8,w=u8,w_zero=channel",
+    // An epilogue that is not linear, in each order.
+    "dense:m=7,n=40,k=128,a=u8,a_zero=tensor,out=s8,epilogue=bias_f32+gelu+residual_u8+clamp",
+    "conv2d:size=5x6,channels=16,filters=16,kernel=3x3,groups=16,out=f32,epilogue=residual_f32+gelu",
     // Phases without taps, phases without outputs, and outputs that meet only padding.
     "conv2d_transpose:size=3x1,channels=16,filters=8,kernel=1x2,stride=3x5,a_zero=tensor,epilogue=bias_i32",
     "conv2d:size=1x1,channels=4,filters=4,kernel=1x1,stride=2,pad=3,layout=nchw4c,a_zero=tensor,w_zero=tensor",

@@ -46,7 +46,8 @@ typedef enum qtune_layout { QTUNE_NHWC, QTUNE_NCHW, QTUNE_NCHW4C, QTUNE_NCHW32C 
 typedef enum qtune_zero_point { QTUNE_NO_ZERO, QTUNE_ZERO_PER_TENSOR, QTUNE_ZERO_PER_CHANNEL } qtune_zero_point;
 
 enum { QTUNE_BROADCAST_BATCH = 1, QTUNE_BROADCAST_HEADS = 2 };
-enum { QTUNE_BIAS_I32 = 1, QTUNE_BIAS_F32 = 2, QTUNE_CLAMP = 4 };
+/* Steps apply in the order of docs/reference/workloads.md, and GELU after a residual. */
+enum { QTUNE_BIAS_I32 = 1, QTUNE_BIAS_F32 = 2, QTUNE_CLAMP = 4, QTUNE_GELU = 8 };
 
 /* Zero is a field's default, where it has one. Fields of other operators stay zero. */
 typedef struct qtune_workload {
@@ -55,7 +56,7 @@ typedef struct qtune_workload {
   int32_t a, w, out;      /* qtune_type */
   int32_t a_zero, w_zero; /* qtune_zero_point */
   int32_t residual;       /* qtune_type */
-  int32_t epilogue;       /* any of QTUNE_BIAS_I32, QTUNE_BIAS_F32 and QTUNE_CLAMP */
+  int32_t epilogue;       /* any of QTUNE_BIAS_I32 and the flags beside it */
   int32_t variable_weights;
   int32_t layout;                   /* convolutions: qtune_layout */
   int32_t a_transposed;             /* batch_matmul: `a` lies as [k][m] */
