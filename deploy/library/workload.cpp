@@ -11,7 +11,7 @@ namespace qtune::deploy {
 namespace {
 
 /// In the order of QTUNE_BIAS_I32 and the flags after it.
-constexpr std::array kStepsByBit{&steps::kBiasI32, &steps::kBiasF32, &steps::kClamp, &steps::kGelu};
+constexpr std::array kStepsByBit{&steps::kBiasI32, &steps::kBiasF32, &steps::kClamp, &steps::kGelu, &steps::kRowScale};
 
 int code_of(const char* field, std::int32_t code, int least, int most) {
   if (code >= least && code <= most) return code;

@@ -47,6 +47,7 @@ void validate(const Convolution& conv, const Product& product) {
           "batch, channels, filters and groups must be 1 or more");
   require(conv.channels % conv.groups == 0 && conv.filters % conv.groups == 0,
           "groups must divide both channels and filters");
+  require(!product.epilogue.has(steps::kRowScale), "a convolution has no rows to scale; only matmuls take row_scale");
   validate_axis(conv, conv.y);
   validate_axis(conv, conv.x);
   require_size("the activation", {conv.channels});

@@ -8,9 +8,10 @@
 
 namespace qtune::steps {
 
-extern const Step kBiasI32, kBiasF32, kResidualS8, kResidualU8, kResidualF32, kGelu, kClamp;
+extern const Step kBiasI32, kRowScale, kBiasF32, kResidualS8, kResidualU8, kResidualF32, kGelu, kClamp;
 
-inline constexpr std::array kAll{&kBiasI32, &kBiasF32, &kResidualS8, &kResidualU8, &kResidualF32, &kGelu, &kClamp};
+inline constexpr std::array kAll{&kBiasI32,    &kRowScale,    &kBiasF32, &kResidualS8,
+                                 &kResidualU8, &kResidualF32, &kGelu,    &kClamp};
 
 /// Throws std::invalid_argument unless the type is s8, u8 or f32.
 const Step& residual_step(Type type);

@@ -100,6 +100,21 @@ TEST_P(LibraryKernel, TakesStridesAndOutlivesItsPlan) {
   EXPECT_EQ(caller.difference(), std::nullopt);
 }
 
+TEST_P(LibraryKernel, TakesAnOperandThatHasNoMemberByItsName) {
+  constexpr const char* kKey = "dense:m=24,n=40,k=72,out=f32,epilogue=row_scale";
+  const api::Plan plan = plan_of(GetParam(), kKey);
+  const api::Kernel kernel(plan);
+  Caller caller(*backend, plan, kKey, {{"m", 37}});
+  const qtune_named_operand scales{"row_scale", caller.upload(caller.problem().operands.bytes("row_scale"))};
+  caller.operands.named = &scales;
+  caller.operands.named_count = 0;
+  kernel.pack(caller.operands, &executor);
+  EXPECT_THAT([&] { kernel.run(caller.operands, &executor); }, refused(QTUNE_BAD_ARGUMENT, "row_scale is null"));
+  caller.operands.named_count = 1;
+  kernel.run(caller.operands, &executor);
+  EXPECT_EQ(caller.difference(), std::nullopt);
+}
+
 TEST_P(LibraryKernel, RunsWithoutAllocatingOrSynchronizing) {
   const api::Plan plan = plan_of(GetParam(), kDense);
   const api::Kernel kernel(plan);

@@ -120,8 +120,8 @@ TEST(LibraryKey, HasEachStepThatAFlagNames) {
   qtune_workload workload{
       .size = sizeof workload, .a = QTUNE_S8, .w = QTUNE_S8, .out = QTUNE_F32, .residual = QTUNE_F32};
   workload.m = workload.n = workload.k = 1;
-  workload.epilogue = QTUNE_CLAMP | QTUNE_GELU | QTUNE_BIAS_F32;
-  EXPECT_EQ(api::key_of(workload), "dense:m=1,n=1,k=1,out=f32,epilogue=bias_f32+residual_f32+gelu+clamp");
+  workload.epilogue = QTUNE_CLAMP | QTUNE_GELU | QTUNE_BIAS_F32 | QTUNE_ROW_SCALE;
+  EXPECT_EQ(api::key_of(workload), "dense:m=1,n=1,k=1,out=f32,epilogue=row_scale+bias_f32+residual_f32+gelu+clamp");
 }
 
 TEST_F(LibraryLookup, BadArgumentsAreNamed) {

@@ -97,6 +97,7 @@ TEST(Key, NamesWhatIsWrong) {
            {"batch_matmul:batch=9000000000000000000,heads=9,m=1,n=2,k=3", "past the limit"},
            {"batch_matmul:m=1,n=2,k=3,weights=constant", "variable"},
            {"batch_matmul:m=1,n=2,k=3,out=f32,epilogue=residual_f32", "no residual"},
+           {"conv2d:size=8,channels=4,filters=4,kernel=3,out=f32,epilogue=row_scale", "only matmuls"},
            {"conv2d:size=8,channels=4,filters=4", "kernel is ''"},
            {"conv2d:size=8,channels=4,filters=4,kernel=3,pad=1x1", "or 4 joined by x"},
            {"conv2d:size=8,channels=4,filters=4,kernel=3,pad=-1", "0 or more"},

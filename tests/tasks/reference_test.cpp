@@ -158,6 +158,14 @@ TEST(Reference, GeluSeesRealUnitsAndKeepsItsPlaceAmongSteps) {
   EXPECT_THAT(outputs("dense:m=1,n=1,k=1,out=s8,epilogue=residual_s8+gelu", operands), ElementsAre(35));
 }
 
+TEST(Reference, ScalesEachRowAfterTheIntegerBiasAndBeforeTheRealOne) {
+  Operands operands =
+      Values{.a = bytes({1, 2, 3, 4}), .w = bytes({1, 1}), .a_scale = 2, .bias_i32 = {1}, .bias_f32 = {100}};
+  operands.set("row_scale", std::vector{1.0F, 10.0F, 0.5F, -1.0F});
+  EXPECT_THAT(outputs("batch_matmul:heads=2,m=2,n=1,k=1,out=f32,epilogue=bias_i32+row_scale+bias_f32", operands),
+              ElementsAre(104, 160, 104, 90));
+}
+
 TEST(Reference, RoundsToHalfAsTheCompilerDoes) {
   __extension__ using Half = _Float16;
   // Every half, the float midway to the next, and that one's neighbours.

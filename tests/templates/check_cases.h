@@ -59,6 +59,9 @@ inline constexpr std::array kRareGeometry{
     // An epilogue that is not linear, in each order.
     "dense:m=7,n=40,k=128,a=u8,a_zero=tensor,out=s8,epilogue=bias_f32+gelu+residual_u8+clamp",
     "conv2d:size=5x6,channels=16,filters=16,kernel=3x3,groups=16,out=f32,epilogue=residual_f32+gelu",
+    // A scale for each row, which batch_matmul counts through all of its matrices.
+    "dense:m=6,n=33,k=144,a=u8,a_zero=tensor,out=f32,epilogue=bias_i32+row_scale+bias_f32",
+    "batch_matmul:batch=2,heads=3,m=19,n=20,k=64,a_broadcast=heads,out=u8,epilogue=row_scale",
     // Phases without taps, phases without outputs, and outputs that meet only padding.
     "conv2d_transpose:size=3x1,channels=16,filters=8,kernel=1x2,stride=3x5,a_zero=tensor,epilogue=bias_i32",
     "conv2d:size=1x1,channels=4,filters=4,kernel=1x1,stride=2,pad=3,layout=nchw4c,a_zero=tensor,w_zero=tensor",

@@ -27,7 +27,8 @@ using testing::ThrowsMessage;
 constexpr const char* kSmall = "dense:m=8,n=16,k=32";
 constexpr const char* kDense =
     "dense:m=1,n=72,k=136,a=u8,a_zero=tensor,w_zero=channel,out=s8,epilogue=bias_i32+bias_f32+residual_u8+clamp";
-constexpr const char* kAttention = "batch_matmul:batch=2,heads=3,m=1,n=1,k=1,w_broadcast=heads,w_layout=nk,out=f32";
+constexpr const char* kAttention =
+    "batch_matmul:batch=2,heads=3,m=1,n=1,k=1,w_broadcast=heads,w_layout=nk,out=f32,epilogue=row_scale+gelu";
 constexpr const char* kConv = "conv2d:size=6x5,channels=8,filters=12,kernel=3x3,pad=1,out=u8";
 
 Workload at_sizes(const char* key, const Sizes& sizes) { return resized(parse_key(key), sizes); }

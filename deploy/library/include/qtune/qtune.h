@@ -47,7 +47,7 @@ typedef enum qtune_zero_point { QTUNE_NO_ZERO, QTUNE_ZERO_PER_TENSOR, QTUNE_ZERO
 
 enum { QTUNE_BROADCAST_BATCH = 1, QTUNE_BROADCAST_HEADS = 2 };
 /* Steps apply in the order of docs/reference/workloads.md, and GELU after a residual. */
-enum { QTUNE_BIAS_I32 = 1, QTUNE_BIAS_F32 = 2, QTUNE_CLAMP = 4, QTUNE_GELU = 8 };
+enum { QTUNE_BIAS_I32 = 1, QTUNE_BIAS_F32 = 2, QTUNE_CLAMP = 4, QTUNE_GELU = 8, QTUNE_ROW_SCALE = 16 };
 
 /* Zero is a field's default, where it has one. Fields of other operators stay zero. */
 typedef struct qtune_workload {
