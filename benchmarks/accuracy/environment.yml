@@ -8,7 +8,9 @@ dependencies:
   - pytorch 2.10.* cpu*
   - transformers >=4.57,<5
   - onnx
-  - onnxruntime 1.24.* *cpu*
   - sympy
   - scikit-image
   - nltk_data
+  - pip
+  - pip:
+      - onnxruntime>=1.32  # on AMX, 1.24 gives wrong sums for a vocabulary of 30,522

@@ -1,11 +1,32 @@
 #include "formats/onnx/runtime.h"
 
 #include <algorithm>
+#include <csignal>
 #include <regex>
 #include <utility>
 
 namespace qtune {
 namespace {
+
+/// ONNX Runtime 1.24's AMX kernel gives wrong sums in every 32nd row, if the columns leave 17 to 31 over after blocks
+/// of
+/// 32. So it is kept from AMX. It asks Linux for that once, at its first allocation, and Linux refuses while a signal
+/// stack is too small for the tile registers. This runs before main, as a permission that qtune has been given for its
+/// own kernels would hold for ONNX Runtime too.
+[[gnu::constructor]] void keep_runtime_from_amx() {
+  constexpr int kFirstVersionWithoutTheFault = 26;
+  constexpr std::size_t kTooSmallForTiles = 8192;
+  if (ORT_API_VERSION >= kFirstVersionWithoutTheFault) return;
+  std::vector<char> memory(kTooSmallForTiles);
+  const stack_t small{.ss_sp = memory.data(), .ss_size = memory.size()};
+  stack_t before{};
+  if (sigaltstack(&small, &before) != 0) return;
+  const OrtApi& api = *OrtGetApiBase()->GetApi(ORT_API_VERSION);
+  OrtAllocator* allocator = nullptr;
+  if (api.GetAllocatorWithDefaultOptions(&allocator) == nullptr)
+    allocator->Free(allocator, allocator->Alloc(allocator, 1));
+  sigaltstack(&before, nullptr);
+}
 
 Ort::MemoryInfo cpu_memory() { return Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault); }
 

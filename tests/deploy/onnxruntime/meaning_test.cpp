@@ -122,6 +122,14 @@ TEST_F(Meaning, TheNewestOpsetRunsUnlessItsOwnOperatorsAreUsed) {
   EXPECT_THAT(finished.err, HasSubstr("needs opset 26, and the newest that this ONNX Runtime has is 25"));
 }
 
+// On a processor with AMX, ONNX Runtime 1.24's own kernel gets row 31 of this shape wrong.
+TEST_F(Meaning, TheCheckHoldsForAnyNumberOfColumns) {
+  write({"(uint8[32, 64] x, int8[64, 26] w) => (y)", "", "y = MatMulInteger(x, w)"});
+  const json verdict = json::parse(infer({"--check"}).out)["check"][0];
+  EXPECT_EQ(verdict["checked"], true);
+  EXPECT_EQ(verdict["error"], 0);
+}
+
 TEST_F(Meaning, TheCheckSaysWhereOnnxRuntimePadsDifferently) {
   write({"(float[1, 2, 7, 7] x) => (y)", "int8[3, 2, 3, 3] w",
          rounded("x", "a") +
