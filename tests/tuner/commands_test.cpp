@@ -41,7 +41,7 @@ TEST_F(Commands, JudgeRecordsByTheRegistryThatTheyAreGiven) {
   tune_tasks(one_trial, built_in_registry(), embedder, feedback);
   std::vector<Template> edited = built_in_registry().templates();
   for (Template& each : edited) each.version = "edited";
-  const Registry registry(edited);
+  const Registry registry(built_in_operators(), edited);
 
   EXPECT_EQ(look_up_tasks({source, history, "cpu", cpu}, registry, feedback).entries.at(0).answer.source,
             Source::stale);
@@ -51,7 +51,7 @@ TEST_F(Commands, JudgeRecordsByTheRegistryThatTheyAreGiven) {
 }
 
 TEST_F(Commands, ListOnlyTheTemplatesOfTheirRegistry) {
-  const Registry registry({*built_in_registry().find_template("dense_dp4a")});
+  const Registry registry(built_in_operators(), {*built_in_registry().find_template("dense_dp4a")});
   const ExtractReport report = list_tasks({source}, registry, feedback);
   EXPECT_THAT(report.templates.at(0).at("cuda"), ElementsAre("dense_dp4a"));
   EXPECT_THAT(notices, ElementsAre(HasSubstr("no template computes")));

@@ -6,7 +6,6 @@
 
 #include "base/format.h"
 #include "deploy/emit/manifest.h"
-#include "deploy/library/sizes.h"
 #include "runtime/cpu/cpu_backend.h"
 #include "runtime/cpu/host_device.h"
 #include "runtime/cuda/cuda_backend.h"
