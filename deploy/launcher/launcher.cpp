@@ -9,12 +9,12 @@
 
 // The launcher's functions are static, so that several builds can be linked into one program. So they are included.
 namespace qtune::c {
-// NOLINTBEGIN
+// NOLINTBEGIN(bugprone-suspicious-include)
 #include "deploy/launcher/errors.c"
 #include "deploy/launcher/sizes.c"
 // The operands' code calls the sizes'.
 #include "deploy/launcher/operands.c"
-// NOLINTEND
+// NOLINTEND(bugprone-suspicious-include)
 }  // namespace qtune::c
 
 namespace qtune {

@@ -37,6 +37,7 @@ struct Side {
 
   std::vector<std::string> names_of_deciders() const {
     std::vector<std::string> names;
+    names.reserve(decisions.size());
     for (const Decision& decision : decisions) names.push_back(graph.nodes[decision.node].label());
     return names;
   }

@@ -30,7 +30,8 @@ template <Type kType>
 std::function<void(Lane&)> reference(const Operands& values, float unit) {
   const int zero = is_8bit(kType) ? values.scalar<int>("residual_zero") : 0;
   const float multiplier = values.scalar<float>("residual_scale") / unit;
-  return [residual = values.bytes("residual").data(), zero, multiplier](Lane& lane) {
+  const auto* residual = values.bytes("residual").data();
+  return [=](Lane& lane) {
     lane.real = std::fma(static_cast<float>(element_of(kType, residual, lane.index) - zero), multiplier, lane.real);
   };
 }

@@ -91,6 +91,7 @@ Outcome measure_sabotaged(const std::string& before, const std::string& after) {
   const Plan right =
       built_in_registry().make_plan(workload, device, built_in_registry().default_schedule(workload, device));
   Plan bad = right;
+  bad.workspace_bytes = bad.workspace_bytes + 64;  // or it might be given none
   for (const auto& [name, body] : {std::pair{"before", before}, {"after", after}}) {
     bad.program.source += std::string("extern \"C\" void ") + name +
                           "(const qtune::Arguments* args, long long, long long) { static int calls; ++calls;"

@@ -124,7 +124,7 @@ TEST_F(Meaning, TheNewestOpsetRunsUnlessItsOwnOperatorsAreUsed) {
 
 // On a processor with AMX, ONNX Runtime 1.24's own kernel gets row 31 of this shape wrong.
 TEST_F(Meaning, TheCheckHoldsForAnyNumberOfColumns) {
-  write({"(uint8[32, 64] x, int8[64, 26] w) => (y)", "", "y = MatMulInteger(x, w)"});
+  write({"(uint8[32, 64] x, int8[64, 26] w) => (y)", "uint8 none = {0}", "y = MatMulInteger(x, w, none)"});
   const json verdict = json::parse(infer({"--check"}).out)["check"][0];
   EXPECT_EQ(verdict["checked"], true);
   EXPECT_EQ(verdict["error"], 0);
