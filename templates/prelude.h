@@ -23,7 +23,7 @@ using u32 = unsigned;
 using s64 = long long;
 using u64 = unsigned long long;
 using f32 = float;
-enum class f16 : u16 {};
+enum class f16 : u16 {};  // NOLINT(readability-identifier-naming): spelled as in a key, like u8
 
 /// In elements. A dense workload reads only `row`, and a convolution only `batch`. A row is a run of neighbours in
 /// memory, so that of a transposed operand is a column of its matrix.

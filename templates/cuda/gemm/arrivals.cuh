@@ -24,6 +24,7 @@ struct alignas(16) OpenTile {
 
 constexpr u64 kLocked = 1;
 
+// NOLINTNEXTLINE(performance-no-int-to-ptr): the address is kept in device memory as a number
 __device__ inline volatile OpenTile& open_tile_at(u64 address) { return *reinterpret_cast<OpenTile*>(address); }
 
 /// By the thread that has swapped `first` out of the slot for kLocked.
