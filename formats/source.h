@@ -17,6 +17,8 @@ struct SourceOptions {
   std::vector<std::string> dims;    // sequence=128,384
   std::vector<std::string> inputs;  // image=1x3x224x224
   std::string layout;               // empty if it was not given
+  bool whole = false;               // the tasks of every node, and not only of the int8 products
+  std::vector<std::string> shapes;  // image=1x3x224x224,mask=1x224x224: each is one set of sizes
 };
 
 /// Throws std::invalid_argument.

@@ -34,6 +34,7 @@ std::int64_t position_of(std::string_view what, std::string_view word, const aut
 void write_field(std::string& key, const Field& field, std::span<const std::int64_t> numbers) {
   const bool alike = field.usual && std::ranges::count(numbers, numbers.front()) == std::ssize(numbers);
   if (alike && numbers.front() == field.usual) return;
+  while (field.omits_leading_ones && numbers.size() > 1 && numbers.front() == 1) numbers = numbers.subspan(1);
   key.append(field.name).append("=");
   for (const std::int64_t number : numbers.first(alike ? 1 : numbers.size())) {
     key.append(field.words.empty() ? std::to_string(number) : std::string(field.words[number])).append("x");
@@ -48,7 +49,10 @@ void read_field(std::vector<std::int64_t>& values, const Field& field, std::opti
   }
   const std::string_view text = given.value_or("");
   if (!field.words.empty()) return values.push_back(position_of(field.name, text, field.words));
-  const std::vector<std::string_view> parts = split(text, 'x');
+  std::vector<std::string_view> parts = split(text, 'x');
+  if (field.omits_leading_ones && !parts.empty() && parts.size() < field.count) {
+    parts.insert(parts.begin(), field.count - parts.size(), "1");
+  }
   const bool is_counted = parts.size() == 1 || parts.size() == field.count;
   for (std::size_t i = 0; i < field.count; ++i) {
     const auto number = is_counted ? text::parse_integer(parts[i % parts.size()]) : std::nullopt;
@@ -109,6 +113,7 @@ Workload parse(std::string_view key, const Operators& operators) {
   for (const std::string_view step : split(pairs.take("epilogue").value_or(""), '+')) {
     workload.epilogue.steps.push_back(op.steps[position_of("a step of the epilogue", step, op.steps, &Step::name)]);
   }
+  if (op.takes_formula) workload.formula = pairs.take("formula").value_or("");
   pairs.require_empty();
   validate(workload);
   return workload;
@@ -126,6 +131,7 @@ std::string key_of(const Workload& workload) {
   if (!workload.epilogue.steps.empty()) key += "epilogue=";
   for (const Step* step : workload.epilogue.steps) key.append(step->name).append("+");
   key.pop_back();
+  if (!workload.formula.empty()) key.append(",formula=").append(workload.formula);
   return key;
 }
 

@@ -70,6 +70,7 @@ struct Operand {
   std::optional<Image> image;  // what a run of the output holds, if that is an image
   std::optional<Type> range;   // a scalar must lie in the range of this type, if that has 8 bits
   bool is_divisor = false;     // a scalar must not be 0
+  bool is_flag = false;        // an s32 output that a kernel sets to 1 or leaves alone, so a caller clears it first
 };
 
 }  // namespace qtune

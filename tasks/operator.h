@@ -31,6 +31,7 @@ struct Field {
   std::size_t count = 1;                               // of numbers, joined by x as in stride=2x1
   std::span<const std::string_view> words;             // if its value is one of these, and no number
   std::int64_t most_at_run_time = kMaxTensorElements;  // of a size
+  bool omits_leading_ones = false;                     // a key gives up to `count` numbers, and the others are 1
 };
 
 /// What a selftest asks for.
@@ -51,11 +52,12 @@ struct Operator {
   std::string_view name;
   std::vector<Field> fields;       // in the order of a canonical key
   std::vector<const Step*> steps;  // that its epilogue may have
+  bool takes_formula = false;
 
   /// Throws std::invalid_argument. The order of the epilogue's steps has been checked.
   std::function<void(const Workload&)> validate;
 
-  /// All that a kernel reads or writes, the steps' operands included. One is the output.
+  /// All that a kernel reads or writes, the steps' operands included. At least one is an output.
   std::function<std::vector<Operand>(const Workload&)> operands;
 
   /// The extents of its loops, whose product is its multiply-adds.
@@ -64,7 +66,8 @@ struct Operator {
   /// Values to check a kernel on.
   std::function<Operands(const Workload&, Random&, Pattern)> draw;
 
-  /// The whole output, by plain loops. Each kernel must equal it bit for bit. Lanes that fill up a block are 0.
+  /// The whole output, by plain loops; several follow each other in the order of `operands`. Each kernel must equal it
+  /// bit for bit. Lanes that fill up a block are 0.
   std::function<Bytes(const Workload&, const Operands&)> reference;
 
   /// A small workload that is likely to find a kernel's faults; and one at other sizes, which the same kernel serves.
@@ -79,6 +82,7 @@ const Operators& built_in_operators();
 /// Those that a caller must give, and the output.
 std::vector<Operand> operands_of(const Workload& workload);
 
+/// The first, if there are several.
 Operand output_of(const Workload& workload);
 
 /// Whether packing is done once. If not, it is part of every inference.

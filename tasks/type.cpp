@@ -39,6 +39,7 @@ std::uint16_t to_half(float value) {
 double element_of(Type type, const std::uint8_t* elements, std::int64_t index) {
   switch (type) {
     case Type::s32: return load<std::int32_t>(elements, index);
+    case Type::s64: return static_cast<double>(load<std::int64_t>(elements, index));
     case Type::f16: return from_half(load<std::uint16_t>(elements, index));
     case Type::f32: return load<float>(elements, index);
     default: return integer_of(type, elements[index]);

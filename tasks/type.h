@@ -7,9 +7,10 @@
 
 namespace qtune {
 
-enum class Type { s8, u8, s32, f16, f32 };
+/// Only a map reads or writes s64.
+enum class Type { s8, u8, s32, f16, f32, s64 };
 
-inline constexpr std::array<std::string_view, 5> kTypeNames{"s8", "u8", "s32", "f16", "f32"};
+inline constexpr std::array<std::string_view, 6> kTypeNames{"s8", "u8", "s32", "f16", "f32", "s64"};
 
 constexpr std::string_view name_of(Type type) { return kTypeNames.at(static_cast<std::size_t>(type)); }
 
@@ -17,6 +18,7 @@ constexpr bool is_8bit(Type type) { return type == Type::s8 || type == Type::u8;
 
 constexpr int bytes_of(Type type) {
   if (is_8bit(type)) return 1;
+  if (type == Type::s64) return 8;
   return type == Type::f16 ? 2 : 4;
 }
 
@@ -29,7 +31,7 @@ constexpr int integer_of(Type type, std::uint8_t byte) { return type == Type::s8
 /// The bits of the nearest IEEE half, ties to even.
 std::uint16_t to_half(float value);
 
-/// One element as a number. A double holds every value of every Type.
+/// One element as a number. A double holds every value of every Type, and of s64 those up to 2^53.
 double element_of(Type type, const std::uint8_t* elements, std::int64_t index);
 
 }  // namespace qtune

@@ -119,7 +119,7 @@ Workload resized(Workload workload, const Sizes& sizes) {
 
 double distance_between(const Workload& one, const Workload& other) {
   bool same_shape = true;
-  bool same_rest = one.epilogue == other.epilogue;
+  bool same_rest = one.epilogue == other.epilogue && one.formula == other.formula;
   for_each_field(one, [&](const Field& field, auto numbers) {
     const auto theirs = other.values.begin() + (numbers.data() - one.values.data());
     bool& same = field.kind == Field::Kind::size || field.kind == Field::Kind::shape ? same_shape : same_rest;

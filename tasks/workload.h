@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -44,6 +45,7 @@ struct Workload {
   const Operator* op = nullptr;
   std::vector<std::int64_t> values;  // of the operator's fields, in their order. A word is its position in the list.
   Epilogue epilogue;
+  std::string formula;  // as formula/formula.h writes it, or empty. The operator says what it applies to.
 
   bool operator==(const Workload&) const = default;
 };

@@ -5,6 +5,6 @@ add_library(qtune_templates STATIC
 target_link_libraries(qtune_templates PUBLIC qtune_runtime qtune_search qtune_tasks)
 
 # Kernel sources are compiled at run time, from copies inside the library.
-file(GLOB_RECURSE kernels CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.cuh *.inc ${PROJECT_SOURCE_DIR}/tasks/steps/*.inc)
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.cuh *.inc ${PROJECT_SOURCE_DIR}/tasks/*.inc)
 list(APPEND kernels templates/prelude.h)
 qtune_embed(qtune_templates templates/program.h embedded_sources ${PROJECT_SOURCE_DIR} ${kernels})

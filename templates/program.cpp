@@ -92,6 +92,14 @@ Constants::Constants(const Product& product, const Dense& gemm, const Config& co
   for (const auto& [knob, value] : config) add(constant_name(knob), value);
 }
 
+Constants::Constants(Workload workload, const Config& config) : workload_(std::move(workload)) {
+  for (const auto& [knob, value] : config) add(constant_name(knob), value);
+}
+
+void Constants::add_type(std::string_view name, Type type) {
+  text_ += text::format("using {} = {};\n", name, name_of(type));
+}
+
 void Constants::add(std::string_view name, bool value) {
   text_ += text::format("constexpr bool {} = {};\n", name, value);
 }
@@ -119,6 +127,17 @@ Program make_program(const Constants& constants, std::string_view kernel) {
       text::format("\nnamespace qtune {{\nusing FactorSteps = {};\nusing ValueSteps = {};\n}}\n\n#include \"{}\"\n",
                    chain_of(epilogue, Stage::factor), chain_of(epilogue, Stage::value), kernel);
   return {source, headers_of(epilogue.steps, kernel)};
+}
+
+Program make_program(const Constants& constants, std::string_view before, std::string_view generated,
+                     std::string_view kernel) {
+  Program program;
+  program.source = text::format(
+      "#include \"{}\"\n\nnamespace qtune {{\n{}\n{}}}\n\n#include \"{}\"\n\nnamespace qtune {{\n{}}}\n\n#include "
+      "\"{}\"\n",
+      kPrelude, ArgumentLayout(constants.workload()).declaration, constants.text(), before, generated, kernel);
+  for (const std::string_view path : {kPrelude, before, kernel}) add_with_includes(path, program.headers);
+  return program;
 }
 
 std::string version_of(int revision, std::string_view kernel) {

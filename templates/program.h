@@ -19,11 +19,14 @@ class Constants {
   /// The product's, kN and kK of one of its GEMMs, and one for each knob: tile_m becomes kTileM. The config
   /// must be one of its space.
   Constants(const Product& product, const Dense& gemm, const Config& config);
+  /// Of any other operator: only one for each knob.
+  Constants(Workload workload, const Config& config);
 
   void add(std::string_view name, bool value);
   void add(std::string_view name, std::int64_t value);
   void add(std::string_view name, int value) { add(name, std::int64_t{value}); }
 
+  void add_type(std::string_view name, Type type);
   /// A type with these as its static members.
   void add_struct(std::string_view name, std::initializer_list<std::pair<std::string_view, std::int64_t>> members);
 
@@ -37,6 +40,11 @@ class Constants {
 
 /// `kernel` is a path in the source tree. The program carries it, with all that it includes.
 Program make_program(const Constants& constants, std::string_view kernel);
+
+/// For an operator without an epilogue. `generated` is code for the namespace qtune, such as a formula's. It follows
+/// the constants and the file `before`, and precedes the kernel.
+Program make_program(const Constants& constants, std::string_view before, std::string_view generated,
+                     std::string_view kernel);
 
 /// A template's version changes by itself with the source of its kernel or of a step. Raise `revision` when only the
 /// host's description changes what a config does.

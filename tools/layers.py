@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 CORE = {"base", "tasks", "formats/autotvm", "search", "runtime", "templates", "db", "deploy"}
-MODELS = {"graph", "graph/passes", "formats/numpy", "formats/onnx"}
+MODELS = {"graph", "graph/passes", "graph/whole", "formats/numpy", "formats/onnx"}
 
 # What each part may include besides itself. A folder that is not listed may include anything.
 ALLOWED = {
@@ -12,6 +12,7 @@ ALLOWED = {
     "tasks": {"base"},
     "graph": {"base", "tasks"},
     "graph/passes": {"base", "tasks", "graph"},
+    "graph/whole": {"base", "tasks", "graph", "graph/passes"},
     "formats": {"base", "tasks", "formats/autotvm"} | MODELS,
     "formats/autotvm": {"base", "tasks"},
     "formats/numpy": {"base", "graph"},

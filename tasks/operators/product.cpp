@@ -28,6 +28,7 @@ void visit_fields(Product& product, const FieldVisitor& field) {
 void validate(const Product& product) {
   with_definition(product, [&](const auto& definition, const auto& shape) { definition.validate(shape, product); });
   require(is_8bit(product.a) && is_8bit(product.w), "a and w must be s8 or u8");
+  require(product.out != Type::s64, "out must be s32, f32, f16, s8 or u8");
   require(product.a_zero != ZeroPoint::channel, "a_zero must be none or tensor");
   const auto is_on_sum = [](const Step* step) { return step->stage == Stage::sum; };
   require(product.out != Type::s32 || std::ranges::all_of(product.epilogue.steps, is_on_sum),
@@ -131,6 +132,7 @@ Product read_fields(Product product, const Workload& workload) {
                  for (std::int64_t* member : members) *member = *value++;
                }));
   product.epilogue = workload.epilogue;
+  product.formula = workload.formula;
   return product;
 }
 
@@ -220,7 +222,7 @@ Workload workload_of(const Product& product) {
   const auto* const conv = std::get_if<Convolution>(&product.shape);
   const Operator& op =
       conv != nullptr && conv->transposed ? conv2d_transpose_operator() : all()[product.shape.index()].op;
-  Workload workload{.op = &op, .epilogue = product.epilogue};
+  Workload workload{.op = &op, .epilogue = product.epilogue, .formula = product.formula};
   workload.values.reserve(2 * op.fields.size());
   Product visited = product;
   visit_fields(visited, FieldVisitor([&](const Field& /*field*/, FieldVisitor::Members members) {

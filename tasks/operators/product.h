@@ -78,7 +78,7 @@ using ProductShape = std::variant<Dense, BatchMatmul, Convolution>;
 struct Product {
   ProductShape shape;
   Layout layout = Layout::rows;
-  Type a = Type::s8;
+  Type a = Type::s8;  // both have 8 bits, or both are f32
   Type w = Type::s8;
   Type out = Type::s32;  // any other is scaled
   ZeroPoint a_zero = ZeroPoint::none;
@@ -86,6 +86,7 @@ struct Product {
   WeightLayout w_layout = WeightLayout::kn;
   bool constant_weights = true;  // if not, packing them is part of every inference
   Epilogue epilogue;
+  std::string formula;  // of each real output, after the epilogue's other steps and before its clamp
 
   /// Whether it has that shape's type.
   template <class Shape>
