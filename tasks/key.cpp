@@ -9,6 +9,7 @@
 
 #include "base/format.h"
 #include "base/parse.h"
+#include "tasks/formula/formula.h"
 #include "tasks/step.h"
 
 namespace qtune {
@@ -113,7 +114,8 @@ Workload parse(std::string_view key, const Operators& operators) {
   for (const std::string_view step : split(pairs.take("epilogue").value_or(""), '+')) {
     workload.epilogue.steps.push_back(op.steps[position_of("a step of the epilogue", step, op.steps, &Step::name)]);
   }
-  if (op.takes_formula) workload.formula = pairs.take("formula").value_or("");
+  const std::string_view given = op.takes_formula ? pairs.take("formula").value_or("") : "";
+  if (!given.empty()) workload.formula = formula::text_of(formula::parse(given));
   pairs.require_empty();
   validate(workload);
   return workload;

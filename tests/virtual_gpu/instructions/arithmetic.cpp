@@ -100,10 +100,21 @@ void decode_rcp(Decoder& decoder) {
   lanewise<float, float>(decoder, [](float a) { return 1.0F / a; });
 }
 
+void decode_sqrt(Decoder& decoder) {
+  decoder.require("f32");
+  decoder.require("rn");
+  lanewise<float, float>(decoder, [](float a) { return std::sqrt(a); });
+}
+
 template <bool kMaximum>
 void decode_min_or_max(Decoder& decoder) {
   const auto use = [&]<class T>(T) { lanewise<T, T, T>(decoder, kExtremum<kMaximum>); };
   const Type type = decoder.take_type();
+  if (type == kF32 && decoder.take("NaN")) {
+    decoder.require_target(80);
+    return lanewise<float, float, float>(
+        decoder, [](float a, float b) { return std::isunordered(a, b) ? NAN : kExtremum<kMaximum>(a, b); });
+  }
   type == kF32 ? use(float{}) : with_integer(decoder, type, use);
 }
 
@@ -134,6 +145,7 @@ Opcodes arithmetic_opcodes() {
           {"neg", decode_neg},
           {"rcp", decode_rcp},
           {"rem", decode_rem},
+          {"sqrt", decode_sqrt},
           {"sub", decode_add_or_sub<std::minus<>>}};
 }
 

@@ -1,0 +1,31 @@
+// For programs that link the virtual GPU.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <functional>
+
+#include "runtime/cpu/host_device.h"
+#include "runtime/cuda/cuda_backend.h"
+#include "tests/virtual_gpu/counters.h"
+
+namespace qtune {
+
+/// Each instruction set of this machine that has vectors of its own kind, and then a virtual T4 and A100.
+inline void for_every_device(const std::function<void(const Device&)>& check) {
+  const auto traced = [&](const Device& device) {
+    SCOPED_TRACE(name_of(device));
+    check(device);
+  };
+  for (const Isa isa : {Isa::portable, Isa::avx2, Isa::avx512}) {
+    if (host_runs(isa)) traced(host_device(isa, 2));
+  }
+  for (const char* card : {"t4", "a100"}) {
+    setenv("QTUNE_VIRTUAL_GPU", card, 1);
+    virtual_gpu_reset();
+    traced(first_gpu());
+  }
+}
+
+}  // namespace qtune
