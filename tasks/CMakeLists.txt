@@ -1,5 +1,5 @@
 file(GLOB steps CONFIGURE_DEPENDS steps/*.cpp)
-file(GLOB formula CONFIGURE_DEPENDS formula/*.cpp)
+file(GLOB formula CONFIGURE_DEPENDS formula/*.cpp operators/map/*.cpp)
 add_library(qtune_tasks STATIC
   key.cpp sources.cpp task.cpp tasks_file.cpp type.cpp workload.cpp ${formula} ${steps}
   operators/batch_matmul.cpp operators/convolution.cpp operators/dense.cpp operators/operators.cpp

@@ -126,13 +126,13 @@ double distance_between(const Workload& one, const Workload& other) {
     same = same && std::equal(numbers.begin(), numbers.end(), theirs);
   });
   double distance = same_rest ? 0 : kDistanceOfDifference;
-  if (same_shape) return distance;
+  if (same_shape && one.formula == other.formula) return distance;
   const std::vector<std::int64_t> from = one.op->loops(one);
   const std::vector<std::int64_t> to = other.op->loops(other);
   for (std::size_t i = 0; i < from.size(); ++i) {
     distance += std::abs(std::log2(static_cast<double>(to[i]) / static_cast<double>(from[i])));
   }
-  return distance + kDistanceOfDifference;
+  return same_shape ? distance : distance + kDistanceOfDifference;
 }
 
 }  // namespace qtune

@@ -9,7 +9,7 @@
 namespace qtune::formula {
 namespace {
 
-constexpr int kSetsOfScalars = 12;
+constexpr int kSetsOfScalars = 32;
 
 float draw_real(Random& random, Pattern pattern, std::int64_t elements) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
@@ -33,7 +33,7 @@ std::int64_t draw_integer(Type type, Random& random, Pattern pattern) {
   if (pattern == Pattern::highest) return is_8bit(type) ? highest_of(type) : highest;
   if (is_8bit(type)) return random.integer(0, 255);
   if (pattern == Pattern::nonfinite && random.one_in(4)) return random.below(2 * highest) - highest;
-  return random.one_in(2) ? random.integer(0, 1) : random.integer(-20, 100);
+  return pattern == Pattern::ties || random.one_in(2) ? random.integer(0, 1) : random.integer(-20, 100);
 }
 
 template <class Element>
@@ -86,14 +86,14 @@ Bytes draw_tensor(Type type, std::int64_t elements, Random& random, Pattern patt
   }
 }
 
-void draw_scalars(const Formula& formula, Random& random, Pattern pattern, Operands& operands,
+void draw_scalars(const std::vector<std::string>& names, Random& random, Pattern pattern, Operands& operands,
                   const std::function<std::size_t()>& variety) {
   const auto set = [&](const std::vector<float>& scalars) {
-    for (int i = 0; i < formula.scalars; ++i) operands.set_scalar(std::string(scalar_name(i)), scalars[i]);
+    for (std::size_t i = 0; i < names.size(); ++i) operands.set_scalar(names[i], scalars[i]);
   };
-  std::vector<float> best(formula.scalars);
+  std::vector<float> best(names.size());
   std::size_t most = 0;
-  for (int attempt = 0; attempt < kSetsOfScalars && formula.scalars > 0; ++attempt) {
+  for (int attempt = 0; attempt < kSetsOfScalars && !names.empty(); ++attempt) {
     // Each attempt changes about half of the best set, so that what suits one scalar is not lost with another's draw.
     std::vector<float> scalars = best;
     for (float& scalar : scalars) {

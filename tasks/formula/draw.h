@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "tasks/formula/formula.h"
 #include "tasks/operands.h"
 #include "tasks/random.h"
+#include "tasks/type.h"
 
 namespace qtune::formula {
 
@@ -17,7 +17,7 @@ Bytes draw_tensor(Type type, std::int64_t elements, Random& random, Pattern patt
 
 /// Nothing says what a scalar is for: it may be a scale, a zero point or a bound, and a bad choice makes every result
 /// the same. So this tries several sets, and keeps the one for which `variety`, which reads them, is greatest.
-void draw_scalars(const Formula& formula, Random& random, Pattern pattern, Operands& operands,
+void draw_scalars(const std::vector<std::string>& names, Random& random, Pattern pattern, Operands& operands,
                   const std::function<std::size_t()>& variety);
 
 /// The text of an f32 that depends on each of the f32 `inputs`, which are texts too, through Ops drawn from all but

@@ -43,7 +43,9 @@ void draw_element_operands(const Formula& formula, const ElementCounts& counts, 
     const std::int64_t elements = is_channel_vector(formula, i) ? counts.channels : counts.elements;
     operands.set(std::string(tensor_name(i)), draw_tensor(formula.tensors[i], elements, random, pattern));
   }
-  draw_scalars(formula, random, pattern, operands, [&] {
+  std::vector<std::string> scalars(formula.scalars);
+  for (int i = 0; i < formula.scalars; ++i) scalars[i] = scalar_name(i);
+  draw_scalars(scalars, random, pattern, operands, [&] {
     constexpr int kSamples = 64;
     const ElementFunction function(formula, operands);
     std::set<std::uint16_t> results;  // as halves, so that huge and tiny ones count as the same

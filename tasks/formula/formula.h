@@ -106,8 +106,8 @@ struct Value {
 /// An f32 that is stored in 8 bits is rounded, ties to even, and saturated; NaN gives the lowest integer. An s32 keeps
 /// its low 8 bits, or is widened to s64. f16 and f32 take only an f32, and s32 and s64 only an s32.
 ///
-/// The address has only loop indices, and reaches each element of the tensor once. If it lacks the last loop's index,
-/// the value must not depend on that index.
+/// The address has only loop indices, and reaches each element of the tensor once. If it lacks a loop's index, the
+/// value must not depend on that index.
 struct Store {
   ValueId value;
   Type type;
@@ -119,8 +119,8 @@ struct Store {
 struct Formula {
   std::vector<Value> values;
   /// The types of x0, x1, ..., which only an f16 or f32 gives as f32, and the others as s32. An s64 saturates. A map's
-  /// tensor is as long as its addresses can reach, by the bounds that follow from the loops' extents and from literals
-  /// in min, max, div and rem. An address without such bounds, or that could be negative, is invalid.
+  /// tensor is as long as its addresses can reach, by the bounds that follow from the loops' extents, from 8-bit types
+  /// and from literals in min, max, div and rem. An address without such bounds, or that could be negative, is invalid.
   std::vector<Type> tensors;
   int scalars = 0;
   std::vector<Store> stores;     // y0, y1, ... of a map

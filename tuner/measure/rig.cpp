@@ -25,6 +25,23 @@ Callable load_kernel(Backend& backend, Plan plan, const Binary& binary, const Wo
           }};
 }
 
+/// What an output holds before a run.
+Bytes wrong_contents(const OutputPart& output, const Bytes& expected) {
+  Bytes wrong(output.bytes());
+  if (output.operand.is_flag) return wrong;
+
+  // One bit off the right answer: a fixed byte would be right by chance, and the complement of a NaN may be another.
+  for (std::size_t i = 0; i < wrong.size(); ++i) wrong[i] = expected[output.offset_bytes + i] ^ 0x40;
+
+  // Lanes that only fill up a block of channels start out as they must end.
+  const Image image = output.operand.image.value_or(Image{});
+  const int size = bytes_of(output.operand.type);
+  for (std::int64_t index = 0; image.channels % image.block != 0 && index < std::ssize(wrong) / size; ++index) {
+    if (image.channel_at(index) >= image.channels) std::fill_n(&wrong[index * size], size, 0);
+  }
+  return wrong;
+}
+
 }  // namespace
 
 std::function<void()> cache_evictor(Backend& backend, std::int64_t weight_bytes) {
@@ -45,13 +62,14 @@ Rig::Rig(Backend& backend, Callable kernel, const Workload& workload, Placement 
       kernel_(std::move(kernel)),
       placement_(placement),
       sizes_(sizes_of(workload)),
-      output_(output_of(workload)),
       given_(workload),
-      out_tensor_(runs_at(output_.shape, sizes_), output_.type, placement),
-      out_(allocate_guarded("output", out_tensor_.bytes())),
       packed_(allocate_guarded("packed weights", kernel_.packed_bytes)),
       workspace_(allocate_guarded("workspace", kernel_.workspace_bytes)) {
-  give(output_, out_.data(), out_tensor_);
+  for (const OutputPart& part : output_parts_of(workload)) {
+    const PlacedTensor tensor(part.runs, part.operand.type, placement);
+    outputs_.push_back({part, tensor, allocate_guarded("output", tensor.bytes())});
+    give(part.operand, outputs_.back().buffer.data(), tensor);
+  }
   given_.all.packed = packed_.data();
   given_.all.workspace = workspace_.data();
 }
@@ -112,17 +130,9 @@ void Rig::disturb_workspace() {
 }
 
 void Rig::poison_output() {
-  // One bit off the right answer: a fixed byte would be right by chance, and the complement of a NaN may be another.
-  Bytes wrong = problem_->expected;
-  for (std::uint8_t& byte : wrong) byte ^= 0x40;
-
-  // Lanes that only fill up a block of channels start out as they must end.
-  const Image image = output_.image.value_or(Image{});
-  const int size = bytes_of(output_.type);
-  for (std::int64_t index = 0; image.channels % image.block != 0 && index < std::ssize(wrong) / size; ++index) {
-    if (image.channel_at(index) >= image.channels) std::fill_n(&wrong[index * size], size, 0);
+  for (const auto& [part, tensor, buffer] : outputs_) {
+    backend_.upload(buffer.data(), tensor.spread(wrong_contents(part, problem_->expected).data()));
   }
-  backend_.upload(out_.data(), out_tensor_.spread(wrong.data()));
 }
 
 std::optional<std::string> Rig::check_guards(const Guarded& buffer) {
@@ -136,13 +146,19 @@ std::optional<std::string> Rig::check_guards(const Guarded& buffer) {
 }
 
 std::optional<std::string> Rig::verify() {
-  for (const Guarded* buffer : {&out_, &packed_, &workspace_}) {
+  for (const Guarded* buffer : {&packed_, &workspace_}) {
     if (auto breach = check_guards(*buffer)) return breach;
   }
-  Bytes placed(out_tensor_.bytes());
-  backend_.download(placed, out_.data());
-  const std::optional<Bytes> actual = out_tensor_.gather(std::move(placed));
-  return actual ? find_difference(*problem_, *actual) : "it wrote in a gap of its output";
+  Bytes actual;
+  for (const auto& [part, tensor, buffer] : outputs_) {
+    if (auto breach = check_guards(buffer)) return breach;
+    Bytes placed(tensor.bytes());
+    backend_.download(placed, buffer.data());
+    const std::optional<Bytes> elements = tensor.gather(std::move(placed));
+    if (!elements) return "it wrote in a gap of its output";
+    actual.insert(actual.end(), elements->begin(), elements->end());
+  }
+  return find_difference(*problem_, actual);
 }
 
 std::optional<std::string> Rig::check(const Problem& problem) {

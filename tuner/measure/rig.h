@@ -37,7 +37,7 @@ class Rig {
   /// the calls to `verify`.
   void load(const Problem& problem);
 
-  /// Makes every output wrong again, so that a kernel has to write each.
+  /// Makes every output wrong again, so that a kernel has to write each. A flag is cleared.
   void poison_output();
 
   /// One inference, which may still be running on return.
@@ -62,6 +62,12 @@ class Rig {
     std::uint8_t* data() const;
   };
 
+  struct Output {
+    OutputPart part;
+    PlacedTensor tensor;
+    Guarded buffer;
+  };
+
   Guarded allocate_guarded(const char* name, std::size_t bytes);
   void upload(const Operand& operand, const Bytes& elements);
   void give(const Operand& operand, const std::uint8_t* address, const PlacedTensor& tensor);
@@ -72,10 +78,8 @@ class Rig {
   Callable kernel_;
   Placement placement_;
   Sizes sizes_;
-  Operand output_;
   GivenOperands given_;
-  PlacedTensor out_tensor_;
-  Guarded out_;
+  std::vector<Output> outputs_;
   Guarded packed_;
   Guarded workspace_;
   std::vector<Memory> inputs_;
