@@ -1,10 +1,11 @@
+#include "tasks/operators/map.h"
 #include "tasks/operators/product.h"
 
 namespace qtune {
 
 const Operators& built_in_operators() {
   static const Operators kAll{&dense_operator(), &batch_matmul_operator(), &conv2d_operator(),
-                              &conv2d_transpose_operator()};
+                              &conv2d_transpose_operator(), &map_operator()};
   return kAll;
 }
 

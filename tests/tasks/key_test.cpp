@@ -69,6 +69,7 @@ TEST(Key, OfAnyAwkwardWorkloadIsReadBack) {
     const Layout layout = op.name.starts_with("conv") ? random.among(kImageLayouts) : Layout::rows;
     const Workload workload = op.awkward(random, {layout, index / 4, false});
     EXPECT_EQ(parse_key(key_of(workload)), workload) << key_of(workload);
+    if (!is_product(workload)) continue;
     EXPECT_EQ(workload_of(product_of(workload)), workload) << key_of(workload);
   }
 }
