@@ -2,6 +2,7 @@ file(GLOB steps CONFIGURE_DEPENDS steps/*.cpp)
 file(GLOB formula CONFIGURE_DEPENDS formula/*.cpp operators/map/*.cpp)
 add_library(qtune_tasks STATIC
   key.cpp sources.cpp task.cpp tasks_file.cpp type.cpp workload.cpp ${formula} ${steps}
+  operators/attention.cpp operators/attention_reference.cpp operators/attention_values.cpp
   operators/batch_matmul.cpp operators/convolution.cpp operators/dense.cpp operators/operators.cpp
   operators/product.cpp operators/reference.cpp operators/values.cpp)
 target_link_libraries(qtune_tasks PUBLIC qtune_base PRIVATE nlohmann_json::nlohmann_json)

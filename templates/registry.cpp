@@ -14,14 +14,14 @@ namespace cuda {
 AddTemplates add_thin, add_matmul, add_depthwise, add_conv;
 }
 namespace cpu {
-AddTemplates add_matmul, add_depthwise, add_conv;
+AddTemplates add_matmul, add_depthwise, add_conv, add_attention;
 }
 
 const Registry& built_in_registry() {
   static const Registry kBuiltIn = [] {
     std::vector<Template> templates;
     for (AddTemplates* add : {cuda::add_thin, cuda::add_matmul, cuda::add_depthwise, cuda::add_conv, cpu::add_matmul,
-                              cpu::add_depthwise, cpu::add_conv}) {
+                              cpu::add_depthwise, cpu::add_conv, cpu::add_attention}) {
       add(templates);
     }
     return Registry(built_in_operators(), std::move(templates));

@@ -15,6 +15,10 @@ enum class Masks {
 inline constexpr std::int64_t kMostHeadSize = 128;
 inline constexpr int kMostMasks = 2;
 
+/// A row's weights are summed in units of 2^-41. The sum of this many fits in 64 bits, and is within 1e-6 of the true
+/// one.
+inline constexpr std::int64_t kMostKeys = std::int64_t{1} << 22;
+
 /// The operands, each of which takes strides:
 ///
 ///   q [batch][heads][m][depth]    key [batch][heads][n][depth]    v [batch][heads][n][depth]
@@ -27,6 +31,7 @@ inline constexpr int kMostMasks = 2;
 ///   pv_scale                    the real value of one unit of the second product's sums
 ///
 /// An 8-bit output has `out_scale` and `out_zero`. A row whose scores are all -infinity has probabilities of 0.
+/// docs/design/attention.md has the arithmetic.
 struct Attention {
   std::int64_t batch = 1;  // these four are run-time sizes
   std::int64_t heads = 1;
@@ -46,5 +51,12 @@ struct Attention {
 const Operator& attention_operator();
 Workload workload_of(const Attention& attention);
 Attention attention_of(const Workload& workload);
+
+/// The shape of each of the formula's tensors, at the attention's own sizes.
+Runs mask_shape(const Attention& attention);
+
+// Parts of the operator, in attention_values.cpp and attention_reference.cpp.
+Operands draw_attention(const Attention& attention, Random& random, Pattern pattern);
+Bytes attention_reference(const Attention& attention, const Operands& operands);
 
 }  // namespace qtune

@@ -20,6 +20,7 @@ inline std::vector<SelftestCase> sample_with_borders(const Device& device, int c
     if (subject.name.ends_with("_winograd") && (device.isa != Isa::avx2 || subject.op == &batch_matmul_operator()))
       continue;
     EXPECT_TRUE(std::ranges::any_of(cases, [&](const SelftestCase& each) {
+      if (!is_product(each.workload)) return each.schedule.template_name == subject.name;
       const Product product = product_of(each.workload);
       const auto* const conv = std::get_if<Convolution>(&product.shape);
       return each.schedule.template_name == subject.name && product.a_zero == ZeroPoint::tensor &&

@@ -37,6 +37,7 @@ INSTANTIATE_TEST_SUITE_P(On, Cuda, testing::Values("t4", "a100"), [](const auto&
 
 /// What is easiest to get wrong: padding that is not 0.
 bool has_border(const SelftestCase& each) {
+  if (!is_product(each.workload)) return true;
   const Product product = product_of(each.workload);
   const auto* const conv = std::get_if<Convolution>(&product.shape);
   return product.a_zero == ZeroPoint::tensor && (conv == nullptr || conv->x.pad_before + conv->y.pad_before > 0);
