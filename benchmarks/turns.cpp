@@ -5,6 +5,8 @@
 #include <thread>
 #include <utility>
 
+#include "base/format.h"
+#include "tasks/key.h"
 #include "templates/registry.h"
 #include "tuner/measure/own_core.h"
 #include "tuner/measure/rig.h"
@@ -46,6 +48,10 @@ bool is_better(const Result& one, const Result& other) {
 
 /// Weights have a scale for each channel, and an activation in their place has one in all.
 Problem typical_problem(const Workload& workload) {
+  if (!is_product(workload)) {
+    throw std::invalid_argument(
+        text::format("{} is no product, and only those have peers; time it with tune run", key_of(workload)));
+  }
   const Product product = product_of(workload);
   const bool is_per_channel = !product.is<BatchMatmul>();
   Operands operands = make_operands(workload, 0);
@@ -78,10 +84,11 @@ TaskTimes take_turns(const Toolchain& toolchain, const Turns& turns, const Annou
   for (auto& [column, rig] : rigs) {
     runners.push_back({column, "", [each_us = rig.stopwatch(copies), copies] { return each_us() * copies; }});
   }
+  const Product product = product_of(workload);
   for (const auto& [library, peer] : turns.peers) {
+    if (!is_8bit(product.a) || !product.formula.empty()) break;  // no peer is set up to compute those
     announce(library);
-    const std::optional<Contestant> contestant =
-        peer.enter({product_of(workload), problem.operands, problem.expected}, copies);
+    const std::optional<Contestant> contestant = peer.enter({product, problem.operands, problem.expected}, copies);
     backend.synchronize();  // so that a fault on a GPU is laid to this peer
     if (!contestant) continue;
     // As a rig's, the eviction is the stopwatch's own. Any sooner, and a GPU's untimed replay would warm the weights.

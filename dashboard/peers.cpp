@@ -32,7 +32,7 @@ std::optional<std::vector<std::string>> differences(const Workload& own, const W
   if (ours.shape != theirs.shape) names.emplace_back("padding");
   if (operands(ours) != operands(theirs)) names.emplace_back("operand types");
   if (ours.out != theirs.out) names.emplace_back("output type");
-  if (ours.epilogue != theirs.epilogue) names.emplace_back("epilogue");
+  if (ours.epilogue != theirs.epilogue || ours.formula != theirs.formula) names.emplace_back("epilogue");
   return names;
 }
 

@@ -3,6 +3,8 @@ add_library(qtune_templates STATIC
   cpu/attention/attention.cpp
   cpu/conv.cpp cpu/depthwise.cpp cpu/matmul.cpp cpu/gemm/amx.cpp cpu/gemm/core.cpp cpu/gemm/vectors.cpp
   cuda/conv.cpp cuda/depthwise.cpp cuda/matmul.cpp cuda/thin.cpp cuda/gemm/core.cpp)
+target_sources(qtune_templates PRIVATE
+  floats/gemm.cpp cpu/floats/gemm.cpp cuda/floats/depthwise.cpp cuda/floats/gemm.cpp pool.cpp cpu/pool.cpp cuda/pool.cpp)
 target_link_libraries(qtune_templates PUBLIC qtune_runtime qtune_search qtune_tasks)
 
 # Kernel sources are compiled at run time, from copies inside the library.

@@ -8,6 +8,7 @@
 #include "base/format.h"
 #include "runtime/hash.h"
 #include "templates/arguments.h"
+#include "templates/formula_code.h"
 
 namespace qtune {
 namespace {
@@ -42,6 +43,11 @@ void add_with_includes(std::string_view path, std::vector<SourceFile>& files) {
   }
 }
 
+/// A formula's arithmetic on the kernel's target.
+std::string_view reals_for(std::string_view kernel) {
+  return kernel.starts_with("templates/cuda/") ? "templates/cuda/reals.cuh" : "templates/cpu/reals.inc";
+}
+
 /// A program includes these in turn, after the prelude and its constants.
 std::vector<std::string_view> step_includes(std::span<const Step* const> steps) {
   std::vector<std::string_view> paths{kEpilogue};
@@ -60,11 +66,13 @@ std::vector<SourceFile> headers_of(std::span<const Step* const> steps, std::stri
 }
 
 /// As in "Chain<Residual, Gelu>".
-std::string chain_of(const Epilogue& epilogue, Stage stage) {
+std::string chain_of(const Workload& workload, Stage stage) {
   std::string classes;
-  for (const Step* step : epilogue.steps) {
-    if (step->stage == stage) classes.append(classes.empty() ? "" : ", ").append(step->kernel_class);
+  const auto add = [&](std::string_view name) { classes.append(classes.empty() ? "" : ", ").append(name); };
+  for (const Step* step : workload.epilogue.steps) {
+    if (step->stage == stage) add(step->kernel_class);
   }
+  if (stage == Stage::value && !workload.formula.empty()) add("FormulaStep");
   return text::format("Chain<{}>", classes);
 }
 
@@ -85,7 +93,7 @@ Constants::Constants(const Product& product, const Dense& gemm, const Config& co
   add("kOutChannels", out.channels);
   add("kOutPixels", out.pixels());
   add("kOutBlock", out.block);
-  add("kLinear", is_linear(product.epilogue));
+  add("kLinear", is_linear(product.epilogue) && product.formula.empty());
   for (const Step* step : workload_.op->steps) {
     if (step->kernel_class.empty()) add(constant_name(step->name), product.epilogue.has(*step));
   }
@@ -119,14 +127,23 @@ void Constants::add_struct(std::string_view name,
 }
 
 Program make_program(const Constants& constants, std::string_view kernel) {
-  const Epilogue& epilogue = constants.workload().epilogue;
-  std::string source = text::format("#include \"{}\"\n\nnamespace qtune {{\n{}\n{}}}\n\n", kPrelude,
-                                    ArgumentLayout(constants.workload()).declaration, constants.text());
-  for (const std::string_view path : step_includes(epilogue.steps)) source += text::format("#include \"{}\"\n", path);
+  const Workload& workload = constants.workload();
+  Program program{.headers = headers_of(workload.epilogue.steps, kernel)};
+  std::string& source = program.source;
+  source = text::format("#include \"{}\"\n\nnamespace qtune {{\n{}\n{}}}\n\n", kPrelude,
+                        ArgumentLayout(workload).declaration, constants.text());
+  for (const std::string_view path : step_includes(workload.epilogue.steps)) {
+    source += text::format("#include \"{}\"\n", path);
+  }
+  if (!workload.formula.empty()) {
+    add_with_includes(reals_for(kernel), program.headers);
+    source += text::format("#include \"{}\"\n\nnamespace qtune {{\n{}}}\n", reals_for(kernel),
+                           formula_step_code(formula::parse(workload.formula)));
+  }
   source +=
       text::format("\nnamespace qtune {{\nusing FactorSteps = {};\nusing ValueSteps = {};\n}}\n\n#include \"{}\"\n",
-                   chain_of(epilogue, Stage::factor), chain_of(epilogue, Stage::value), kernel);
-  return {source, headers_of(epilogue.steps, kernel)};
+                   chain_of(workload, Stage::factor), chain_of(workload, Stage::value), kernel);
+  return program;
 }
 
 Program make_program(const Constants& constants, std::string_view before, std::string_view generated,
@@ -141,7 +158,9 @@ Program make_program(const Constants& constants, std::string_view before, std::s
 }
 
 std::string version_of(int revision, std::string_view kernel) {
-  return text::format("{}-{:.12}", revision, hash_of(Program{.headers = headers_of(steps::kAll, kernel)}));
+  Program sources{std::to_string(kFormulaCodeRevision), headers_of(steps::kAll, kernel)};
+  add_with_includes(reals_for(kernel), sources.headers);
+  return text::format("{}-{:.12}", revision, hash_of(sources));
 }
 
 }  // namespace qtune

@@ -46,8 +46,8 @@ Program make_program(const Constants& constants, std::string_view kernel);
 Program make_program(const Constants& constants, std::string_view before, std::string_view generated,
                      std::string_view kernel);
 
-/// A template's version changes by itself with the source of its kernel or of a step. Raise `revision` when only the
-/// host's description changes what a config does.
+/// A template's version changes by itself with the source of its kernel, of a step or of formulas. Raise `revision`
+/// when only the host's description changes what a config does.
 std::string version_of(int revision, std::string_view kernel);
 
 /// Every kernel source, as it was when qtune was built.

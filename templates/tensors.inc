@@ -4,6 +4,9 @@
 
 namespace qtune {
 
+/// Of products of operands. Integers wrap.
+using Sum = Choose<kSame<AType, f32>, f32, u32>;
+
 /// batch_matmul gives these at run time, and its kN and kK are only what the kernel was tuned for. The argument of any
 /// other operator has no such members.
 template <bool kGiven = kRunTimeSizes>

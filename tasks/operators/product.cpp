@@ -1,8 +1,10 @@
 // What the four products share: their types, zero points and scales, and the making of an Operator.
 #include <algorithm>
+#include <iterator>
 #include <stdexcept>
 
 #include "base/format.h"
+#include "tasks/formula/elements.h"
 #include "tasks/operators/shapes.h"
 
 namespace qtune::products {
@@ -25,14 +27,32 @@ void visit_fields(Product& product, const FieldVisitor& field) {
   field.word("out", kOther, product.out, kTypeNames);
 }
 
+void validate_floats(const Product& product) {
+  require(product.a_zero == ZeroPoint::none && product.w_zero == ZeroPoint::none,
+          "f32 operands have no zero points; leave out a_zero and w_zero");
+  require(product.out != Type::s32, "f32 operands give no s32 output; set out to f32, f16, s8 or u8");
+  require(!product.epilogue.has(steps::kBiasI32), "f32 operands take no bias_i32; give bias_f32");
+}
+
+void validate_formula(const Product& product) {
+  require(product.out != Type::s32, "an s32 output takes no formula; set out to f32, f16, s8 or u8");
+  const formula::Formula parsed = formula::parse_of_elements(product.formula);
+  require(
+      !product.is<BatchMatmul>() || std::ranges::count(parsed.values, formula::Op::element, &formula::Value::op) == 0,
+      "batch_matmul's formula reads no tensor by element; give it only scalars and vectors of channels");
+}
+
 void validate(const Product& product) {
   with_definition(product, [&](const auto& definition, const auto& shape) { definition.validate(shape, product); });
-  require(is_8bit(product.a) && is_8bit(product.w), "a and w must be s8 or u8");
+  const bool has_floats = product.a == Type::f32 && product.w == Type::f32;
+  require(has_floats || (is_8bit(product.a) && is_8bit(product.w)), "a and w must each be s8 or u8, or both be f32");
+  if (has_floats) validate_floats(product);
   require(product.out != Type::s64, "out must be s32, f32, f16, s8 or u8");
   require(product.a_zero != ZeroPoint::channel, "a_zero must be none or tensor");
   const auto is_on_sum = [](const Step* step) { return step->stage == Stage::sum; };
   require(product.out != Type::s32 || std::ranges::all_of(product.epilogue.steps, is_on_sum),
           "an s32 output takes no step but bias_i32; set out to f32, f16, s8 or u8");
+  if (!product.formula.empty()) validate_formula(product);
 }
 
 Gemms gemms_of(const Product& product) {
@@ -92,22 +112,33 @@ std::vector<Operand> operands(const Product& product) {
       all.push_back(std::move(operand));
     }
   }
+  if (!product.formula.empty()) {
+    std::ranges::move(formula::element_operands(formula::parse(product.formula), out, channels),
+                      std::back_inserter(all));
+  }
   return all;
 }
 
+bool is_valid(const Product& product) try {
+  qtune::validate(workload_of(product));
+  return true;
+} catch (const std::invalid_argument&) {
+  return false;
+}
+
 /// Each step is tried with a chance of one in two, or less where it has rivals, and is kept if the operator takes it.
+/// So is a formula.
 void add_awkward_steps(Product& product, Random& random) {
   for (const Step* step : steps::kAll) {
     if (!random.one_in(step->kernel_class.empty() ? 2 : 6)) continue;
     Product longer = product;
     longer.epilogue.add(*step);
-    try {
-      qtune::validate(workload_of(longer));
-      product = longer;
-    } catch (const std::invalid_argument&) {
-      continue;
-    }
+    if (is_valid(longer)) product = longer;
   }
+  if (!random.one_in(3)) return;
+  Product with_formula = product;
+  with_formula.formula = formula::random_formula_of_elements(random);
+  if (is_valid(with_formula)) product = with_formula;
 }
 
 Product awkward(Product product, Random& random, const Awkwardness& wanted) {
@@ -122,6 +153,11 @@ Product awkward(Product product, Random& random, const Awkwardness& wanted) {
   product.w_zero = random.among(std::array{ZeroPoint::none, ZeroPoint::tensor, ZeroPoint::channel});
   if (wanted.layout == Layout::rows && random.one_in(2)) product.w_layout = WeightLayout::nk;
   if (random.one_in(5)) product.constant_weights = false;
+  if ((wanted.layout == Layout::rows || wanted.layout == Layout::nhwc) && random.one_in(4)) {
+    product.a = product.w = Type::f32;
+    product.a_zero = product.w_zero = ZeroPoint::none;
+    if (product.out == Type::s32) product.out = Type::f32;
+  }
   add_awkward_steps(product, random);
   return product;
 }
@@ -138,7 +174,7 @@ Product read_fields(Product product, const Workload& workload) {
 
 Operator make_operator(std::string_view name, const ProductShape& shape) {
   Product usual = usual_product(shape);
-  Operator op{.name = name, .steps = {steps::kAll.begin(), steps::kAll.end()}};
+  Operator op{.name = name, .steps = {steps::kAll.begin(), steps::kAll.end()}, .takes_formula = true};
   visit_fields(usual, FieldVisitor([&](const Field& field, FieldVisitor::Members) { op.fields.push_back(field); }));
   op.validate = [](const Workload& workload) { validate(product_of(workload)); };
   op.operands = [](const Workload& workload) { return operands(product_of(workload)); };

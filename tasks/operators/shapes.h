@@ -109,6 +109,9 @@ decltype(auto) with_definition(auto& product, const auto& function) {
   return std::visit([&](auto& shape) { return function(definition_of(shape), shape); }, product.shape);
 }
 
+/// Of an f32 product, for each element of the output as it lies. float_sums.cpp defines their order.
+std::vector<float> float_sums(const Product& product, const Operands& operands);
+
 // What is the same for all shapes, in values.cpp and reference.cpp.
 Operands draw(const Product& product, Random& random, Pattern pattern);
 Bytes reference(const Product& product, const Operands& operands);

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "tasks/formula/elements.h"
 #include "tasks/operators/shapes.h"
 
 namespace qtune::products {
@@ -22,7 +23,9 @@ struct Range {
   double deviation() const { return (highest - lowest) / std::sqrt(12.0); }
 };
 
-Range range_of(Type type, ZeroPoint zero, Pattern pattern) {
+/// Floats are drawn from the range of s8.
+Range range_of(Type operand, ZeroPoint zero, Pattern pattern) {
+  const Type type = operand == Type::f32 ? Type::s8 : operand;
   const int lowest = lowest_of(type);
   const int highest = highest_of(type);
   const int middle = lowest + 128;
@@ -32,6 +35,21 @@ Range range_of(Type type, ZeroPoint zero, Pattern pattern) {
   if (pattern == Pattern::ties) range = {type == Type::s8 ? -2 : 0, 2, 0, 1};
   if (zero == ZeroPoint::none) range.zero_lowest = range.zero_highest = 0;
   return range;
+}
+
+/// Floats have fractions, so that a sum in another order comes out differently. Ties need whole numbers. A value that
+/// is not finite spoils all the sums that it is in, so only a few are odd.
+std::vector<float> draw_floats(std::int64_t count, const Range& range, Pattern pattern, Random& random) {
+  constexpr std::array kOdd{HUGE_VALF, -HUGE_VALF, std::numeric_limits<float>::quiet_NaN(), 3e38F, 1e-42F, -0.0F};
+  std::vector<float> values = random.reals(count, static_cast<float>(range.lowest), static_cast<float>(range.highest));
+  if (pattern == Pattern::ties) {
+    for (float& value : values) value = std::round(value);
+  }
+  for (int i = 0; pattern == Pattern::nonfinite && i < 3; ++i) {
+    const std::int64_t index = random.below(count);
+    values[index] = random.among(kOdd);
+  }
+  return values;
 }
 
 /// How many products a sum has. A transposed convolution's stride deals its taps out among the outputs.
@@ -68,6 +86,25 @@ void draw_scales(const Scene& scene, Random& random, Operands& operands) {
   operands.set_scalar("out_zero", scene.out_zero);
 }
 
+/// Nothing says how large a formula's results are, so the output's scale is fitted to a sample of them.
+void draw_for_formula(const Product& product, const Scene& scene, Random& random, Operands& operands) {
+  constexpr int kSamples = 64;
+  const formula::Formula parsed = formula::parse(product.formula);
+  const formula::ElementCounts counts{scene.shape.elements(), scene.channels, 40 * scene.unit};
+  formula::draw_element_operands(parsed, counts, random, scene.pattern, operands);
+  if (scene.pattern == Pattern::ties) return;
+
+  const formula::ElementFunction function(parsed, operands);
+  std::vector<float> sizes;
+  for (const float x : random.reals(kSamples, -counts.typical, counts.typical)) {
+    const std::int64_t element = random.below(counts.elements);
+    const float size = std::fabs(function(x, element, random.below(counts.channels)));
+    if (size > 1e-20F && size < 1e20F) sizes.push_back(size);
+  }
+  std::ranges::sort(sizes);
+  if (!sizes.empty()) operands.set_scalar("out_scale", sizes[3 * sizes.size() / 4] / 40);
+}
+
 }  // namespace
 
 Operands draw(const Product& product, Random& random, Pattern pattern) {
@@ -77,23 +114,31 @@ Operands draw(const Product& product, Random& random, Pattern pattern) {
   const Range w = range_of(product.w, product.w_zero, opposite ? Pattern::lowest : pattern);
   const std::int64_t w_zeros = product.w_zero == ZeroPoint::channel ? dimensions.channels : 1;
   Operands operands;
-  operands.set("a", random.integers(dimensions.a.elements(), a.lowest, a.highest));
-  operands.set("w", random.integers(dimensions.w.elements(), w.lowest, w.highest));
+  if (product.a == Type::f32) {
+    operands.set("a", draw_floats(dimensions.a.elements(), a, pattern, random));
+    operands.set("w", draw_floats(dimensions.w.elements(), w, pattern, random));
+  } else {
+    operands.set("a", random.integers(dimensions.a.elements(), a.lowest, a.highest));
+    operands.set("w", random.integers(dimensions.w.elements(), w.lowest, w.highest));
+  }
   operands.set("a_zero", random.integers(1, a.zero_lowest, a.zero_highest));
   operands.set("w_zero", random.integers(w_zeros, w.zero_lowest, w.zero_highest));
 
   const bool is_quantized = is_8bit(product.out);
+  // A formula's functions are flat far from 0, where they would hide a wrong sum.
+  const bool has_small_reals = (is_quantized || !product.formula.empty()) && pattern != Pattern::ties;
   const Scene scene{.out = product.out,
                     .shape = dimensions.out,
                     .channels = dimensions.channels,
                     .typical_sum = typical_sum(product, a, w),
-                    .unit = is_quantized && pattern != Pattern::ties ? random.real(0.02F, 0.2F) : 1,
+                    .unit = has_small_reals ? random.real(0.02F, 0.2F) : 1,
                     .out_zero = is_quantized ? lowest_of(product.out) + random.integer(108, 148) : 0,
                     .pattern = pattern};
   draw_scales(scene, random, operands);
   for (const Step* step : product.epilogue.steps) {
     if (step->draw != nullptr) step->draw(scene, random, operands);
   }
+  if (!product.formula.empty()) draw_for_formula(product, scene, random, operands);
   return operands;
 }
 

@@ -42,6 +42,7 @@ struct Tiling {
   Tiling(const Product& product, const Device& device, const Config& config)
       : conv(std::get<Convolution>(product.shape)),
         out(output_image(product)),
+        a_bytes(bytes_of(product.a)),
         lanes(machine_of(device.isa).lanes),
         step_taps(machine_of(device.isa).group == 4 && product.w == Type::s8 && product.w_zero == ZeroPoint::none &&
                           conv.x.dilation == 1
@@ -62,13 +63,14 @@ struct Tiling {
   std::int64_t items_per_image() const { return tiles_h() * channel_blocks() * tiles_w(); }
   std::int64_t window_bytes() const { return y.size() * x.size() * lanes * 4; }
 
-  bool streams() const { return conv.batch * conv.channels * conv.y.size * conv.x.size > 2 * kBytesInL2; }
+  bool streams() const { return conv.batch * conv.channels * conv.y.size * conv.x.size * a_bytes > 2 * kBytesInL2; }
 
   /// Inputs that are converted for each output.
   double staged() const { return ratio(tiles_h() * y.size() * tiles_w() * x.size(), out.pixels()); }
 
   const Convolution& conv;
   Image out;
+  int a_bytes;
   int lanes;
   int step_taps;  // that one instruction takes
   int block_c, pixels, tile_h, tile_w;
@@ -141,22 +143,27 @@ Plan plan(const Product& product, const Device& device, const Config& config) {
           .run = {{"qtune_depthwise", {Expr::named("batch") * tiling.items_per_image()}}}};
 }
 
+Template depthwise_template(Layout layout, bool of_floats) {
+  const auto supports = [=](const Product& product, const Device& /*device*/) {
+    return (product.a == Type::f32) == of_floats && is_depthwise(product);
+  };
+  return {.name = template_name("depthwise", layout, of_floats ? "fma" : "cpu"),
+          .target = Target::cpu,
+          .op = &conv2d_operator(),
+          .layout = layout,
+          .version = version_of(1, kKernel),
+          .supports = of_product(supports),
+          .space = of_product(space),
+          .default_config = of_product(default_config),
+          .plan = of_product(plan),
+          .features = of_product(features)};
+}
+
 }  // namespace
 
 void add_depthwise(std::vector<Template>& templates) {
-  for (const Layout layout : kImageLayouts) {
-    templates.push_back(
-        {.name = template_name("depthwise", layout, "cpu"),
-         .target = Target::cpu,
-         .op = &conv2d_operator(),
-         .layout = layout,
-         .version = version_of(1, kKernel),
-         .supports = of_product([](const Product& product, const Device&) { return is_depthwise(product); }),
-         .space = of_product(space),
-         .default_config = of_product(default_config),
-         .plan = of_product(plan),
-         .features = of_product(features)});
-  }
+  for (const Layout layout : kImageLayouts) templates.push_back(depthwise_template(layout, /*of_floats=*/false));
+  templates.push_back(depthwise_template(Layout::nhwc, /*of_floats=*/true));
 }
 
 }  // namespace qtune::cpu

@@ -30,7 +30,8 @@ struct ByteMath {
   using Lane = u32;
   static constexpr u32 kShift = kSame<AType, s8> ? 128 : 0;
 
-  static Vector<u32> next(Vector<u32> before, Vector<AType> input) {
+  template <class Bytes>
+  static Vector<u32> next(Vector<u32> before, Bytes input) {
     return before << 8 | (bits_as<Vector<u32>>(widen(bits_as<Vector<u8>>(input))) ^ kShift);
   }
   static void add_weight(u32& step, s32 weight) { step = step << 8 | static_cast<u8>(weight); }
@@ -39,7 +40,19 @@ struct ByteMath {
   static Vector<u32> finish(Vector<u32> sum, Vector<u32> /*offset*/) { return sum; }
 };
 
-using Math = Choose<kStepTaps == 1, FloatMath, ByteMath>;
+/// Of f32 operands. The taps are taken by y and then by x, which is the order that defines such a sum.
+struct RoundingMath {
+  using Lane = f32;
+  static constexpr u32 kShift = 0;
+
+  static Vector<f32> next(Vector<f32> /*before*/, Vector<f32> input) { return input; }
+  static void add_weight(f32& step, f32 weight) { step = weight; }
+  static Vector<f32> start(Vector<u32> /*offset*/) { return Vector<f32>{}; }
+  static void multiply(Vector<f32>& sum, Vector<f32> a, Vector<f32> w) { sum = fma(a, w, sum); }
+  static Vector<f32> finish(Vector<f32> sum, Vector<u32> /*offset*/) { return sum; }
+};
+
+using Math = Choose<kSame<AType, f32>, RoundingMath, Choose<kStepTaps == 1, FloatMath, ByteMath>>;
 using Lanes = Vector<Math::Lane>;
 
 constexpr s64 kRowSteps = (X::kTaps + kStepTaps - 1) / kStepTaps;
@@ -79,7 +92,7 @@ static void stage_span(const AType* line, s64 first_x, s64 channel, Vector<AType
 #pragma GCC unroll 4
   for (; i < end; ++i) {
     const AType* const pixel = line + (first_x + i) * kInBlock;
-    prefetch_below<X::kSize * kInBlock, kTileH * Y::kStride>(pixel + channel);
+    prefetch_below<X::kSize * kInBlock * sizeof(AType), kTileH * Y::kStride>(pixel + channel);
     lanes = Math::next(lanes, load_channels<InImage>(pixel, channel, kN - channel));
     if (is_read(i)) to[i] = lanes;
   }
@@ -124,7 +137,7 @@ static void convolve(const Arguments& args, const Position first, s64 vector, co
   const Epilogue epilogue(args);
   const Lanes* __restrict const weights = packed_steps(args, vector);
   Columns columns(args, vector * kLanes, kN - vector * kLanes);
-  columns.offset -= (activation_zero(args) + Math::kShift) * bits_as<Vector<u32>>(weights[kSteps]);
+  columns.offset -= (static_cast<s32>(activation_zero(args)) + Math::kShift) * bits_as<Vector<u32>>(weights[kSteps]);
   const OutType* const out = args.out + columns.first;
   const s64 width = min(kTileW, X::kOutputs - first.x);
 #pragma GCC unroll 1
@@ -142,7 +155,7 @@ static void convolve(const Arguments& args, const Position first, s64 vector, co
       constexpr int kCount = kPixels < 4 ? kPixels : 4;
 #pragma GCC unroll 2
       for (s64 group = 0; group < kPixels; group += kCount) {
-        Vector<u32> whole[kCount];
+        Vector<Sum> whole[kCount];
 #pragma GCC unroll 4
         for (s64 i = 0; i < kCount; ++i) whole[i] = Math::finish(sums[min(group + i, kPixels - 1)], columns.offset);
         epilogue.store(whole, false, [&](int i) {
@@ -162,12 +175,12 @@ extern "C" void qtune_pack(const Arguments* args, s64 begin, s64 end) {
     s32 sum = 0;
 #pragma GCC unroll 1
     for (s64 tap = 0; tap < kK; ++tap) {
-      const s32 weight =
+      const auto weight =
           channel < kN ? static_cast<const WType*>(args->w)[channel * kK + tap] - weight_zero(*args, channel) : 0;
       Math::Lane& step = to[(tap / X::kTaps * kRowSteps + tap % X::kTaps / kStepTaps) * kLanes];
       if (tap % X::kTaps % kStepTaps == 0) step = 0;
       Math::add_weight(step, weight);
-      sum += weight;
+      if (kSame<Sum, u32>) sum += weight;
     }
     __builtin_memcpy(to + kSteps * kLanes, &sum, sizeof sum);
   }

@@ -43,6 +43,7 @@ struct Target {
 /// What a step sees of one vector. templates/epilogue.inc has the interface.
 struct Outputs {
   static constexpr int kCount = 1;
+  static constexpr bool kOnlyReads = false;
 
   struct Elements {
     Vector<f32> operator[](int) const { return vector; }
@@ -60,6 +61,10 @@ struct Outputs {
         to_float(load_channels<OutImage>(tensor + to.place.offset_in(strides), to.columns.first, to.columns.count))};
   }
 
+  __attribute__((always_inline)) Elements read_channels(const f32* vector) const {
+    return {load_lanes(vector + to.columns.first, to.columns.count)};
+  }
+
   const Target& to;
   Vector<f32> reals[kCount];
 };
@@ -67,6 +72,7 @@ struct Outputs {
 /// Outputs whose `read` only prefetches. The compiler drops the steps' arithmetic on them, as nothing uses it.
 struct PrefetchingOutputs {
   static constexpr int kCount = 1;
+  static constexpr bool kOnlyReads = true;
 
   static f32 splat(f32 value) { return value; }
   static f32 fma(f32 a, f32, f32) { return a; }
@@ -77,6 +83,9 @@ struct PrefetchingOutputs {
     __builtin_prefetch(tensor + place.offset_in(strides) + channel);
     return reals;
   }
+
+  /// All rows read the same vector, so it needs no prefetch.
+  const f32* read_channels(const f32*) const { return reals; }
 
   const Place& place;
   s64 channel;
@@ -107,7 +116,7 @@ class Epilogue {
 
   /// Up to four vectors. `where(i)` gives one's Target, and `together` says that they lie end to end and all exist.
   template <int kCount, class Where>
-  __attribute__((always_inline)) void store(const Vector<u32> (&sums)[kCount], bool together, Where where) const {
+  __attribute__((always_inline)) void store(const Vector<Sum> (&sums)[kCount], bool together, Where where) const {
     if constexpr (sizeof(OutType) == 1) {
       Vector<f32> reals[kCount];
 #pragma GCC unroll 4
@@ -123,7 +132,7 @@ class Epilogue {
     } else {
 #pragma GCC unroll 4
       for (int i = 0; i < kCount; ++i) {
-        if (kSame<OutType, s32>) put<u32>(where(i), sums[i]);
+        if (kSame<OutType, s32>) put<Sum>(where(i), sums[i]);
         if (kSame<OutType, f16>) put<u16>(where(i), to_half(clamp(real_of(sums[i], where(i)))));
         if (kSame<OutType, f32>) put<f32>(where(i), clamp(real_of(sums[i], where(i))));
       }
@@ -131,8 +140,9 @@ class Epilogue {
   }
 
  private:
-  __attribute__((always_inline)) Vector<f32> real_of(Vector<u32> sums, const Target& to) const {
-    Outputs outputs{to, {__builtin_convertvector(bits_as<Vector<s32>>(sums), Vector<f32>)}};
+  __attribute__((always_inline)) Vector<f32> real_of(Vector<Sum> sums, const Target& to) const {
+    using Signed = Vector<Choose<kSame<Sum, u32>, s32, f32>>;
+    Outputs outputs{to, {__builtin_convertvector(bits_as<Signed>(sums), Vector<f32>)}};
     Vector<f32>& real = outputs.reals[0];
     factor_steps_.apply(outputs);
     real = fma(real, to.columns.multiplier, kBiasF32 ? to.columns.bias : Vector<f32>{});

@@ -141,7 +141,9 @@ Plan plan(const Product& product, const Device& /*device*/, const Config& config
                    static_cast<int>(3 * 4 * tiling.block_channels())}}};
 }
 
-bool supports(const Product& product, const Device& device) { return device.sm >= 61 && is_depthwise(product); }
+bool supports(const Product& product, const Device& device) {
+  return device.sm >= 61 && is_8bit(product.a) && is_depthwise(product);
+}
 
 }  // namespace
 

@@ -52,7 +52,7 @@ __device__ inline Column finish_column(const Arguments& args, const RawColumn& r
 
 /// kCount neighbouring channels of a row, of which `left` or all exist. They move in the widest pieces that the layout
 /// keeps together, or one by one where a piece is misaligned or cut short.
-template <class T, int kCount>
+template <class T, int kCount, class Layout = OutImage>
 class Run {
  public:
   __device__ T& operator[](int i) { return pieces_[i / kPiece].value[i % kPiece]; }
@@ -60,7 +60,7 @@ class Run {
   __device__ void load(const T* row, u32 channel, s32 left) {
 #pragma unroll
     for (int first = 0; first < kCount; first += kPiece) {
-      const T* const at = row + OutImage::channel_offset(channel + first);
+      const T* const at = row + Layout::channel_offset(channel + first);
       Piece& piece = pieces_[first / kPiece];
       if (is_whole(at, left - first)) {
         piece = *reinterpret_cast<const Piece*>(at);
@@ -74,7 +74,7 @@ class Run {
   __device__ void store(T* row, u32 channel, s32 left) const {
 #pragma unroll
     for (int first = 0; first < kCount; first += kPiece) {
-      T* const at = row + OutImage::channel_offset(channel + first);
+      T* const at = row + Layout::channel_offset(channel + first);
       const Piece& piece = pieces_[first / kPiece];
       if constexpr (sizeof(Piece) >= 4) {
         if (is_whole(at, left - first)) {
@@ -129,6 +129,7 @@ __device__ inline Out convert(const Arguments& args, f32 real) {
 template <int kLength>
 struct Outputs {
   static constexpr int kCount = kLength;
+  static constexpr bool kOnlyReads = false;
 
   __device__ static f32 splat(f32 value) { return value; }
   __device__ static f32 fma(f32 a, f32 b, f32 c) { return fmaf(a, b, c); }
@@ -141,6 +142,12 @@ struct Outputs {
     return run;
   }
 
+  __device__ auto read_channels(const f32* vector) const {
+    Run<f32, kCount, Image<kOutChannels, 1, kOutChannels>> run;
+    run.load(vector, channel, left);
+    return run;
+  }
+
   Place place;
   s32 channel;
   s32 left;
@@ -150,11 +157,13 @@ struct Outputs {
 /// Finishes and stores kCount outputs of one row. The first exists, and its product has `left` from there on.
 template <int kCount>
 __device__ inline void store_outputs(const Arguments& args, const Place& place, s32 channel, s32 left,
-                                     const u32 (&sums)[kCount], const Column (&columns)[kCount]) {
+                                     const Sum (&sums)[kCount], const Column (&columns)[kCount]) {
   Outputs<kCount> outputs{place, channel, left};
   f32(&reals)[kCount] = outputs.reals;
 #pragma unroll
-  for (int i = 0; i < kCount; ++i) reals[i] = static_cast<f32>(static_cast<s32>(sums[i] + columns[i].offset));
+  for (int i = 0; i < kCount; ++i) {
+    reals[i] = kSame<Sum, f32> ? sums[i] : static_cast<f32>(static_cast<s32>(sums[i] + columns[i].offset));
+  }
   FactorSteps(args).apply(outputs);
 #pragma unroll
   for (int i = 0; i < kCount; ++i) reals[i] = fmaf(reals[i], columns[i].multiplier, columns[i].bias);

@@ -93,7 +93,8 @@ Plan plan(const Product& product, const Device& /*device*/, const Config& config
 
 bool supports(const Product& product, const Device& device) {
   const Dense shape = gemm_of(product);
-  return device.sm >= 61 && shape.m <= kMostRows && shape.k % kChunkBytes == 0 && shape.k >= kFewestLanes * kChunkBytes;
+  return device.sm >= 61 && is_8bit(product.a) && shape.m <= kMostRows && shape.k % kChunkBytes == 0 &&
+         shape.k >= kFewestLanes * kChunkBytes;
 }
 
 }  // namespace

@@ -77,7 +77,7 @@ TEST(Key, OfAnyAwkwardWorkloadIsReadBack) {
 TEST(Key, NamesWhatIsWrong) {
   for (const auto& [key, cause] : std::vector<std::pair<std::string, std::string>>{
            {"", "operator:fields"},
-           {"pool:m=1", "use one of dense"},
+           {"sort:m=1", "use one of dense"},
            {"dense:m=1,n=2", "k is ''"},
            {"dense:m=1,n=2,k=3.5", "whole number"},
            {"dense:m=1,n=2,k=99999999999999999999", "whole number"},

@@ -12,7 +12,16 @@
 
 namespace qtune {
 
-/// A sample for each template, which must hold what is easiest to get wrong: padding that is not 0.
+/// What is easiest to get wrong in a product: padding, and with 8 bits padding that is not 0.
+inline bool has_border(const SelftestCase& each) {
+  if (!is_product(each.workload)) return true;
+  const Product product = product_of(each.workload);
+  const auto* const conv = std::get_if<Convolution>(&product.shape);
+  return (product.a == Type::f32 || product.a_zero == ZeroPoint::tensor) &&
+         (conv == nullptr || conv->x.pad_before + conv->y.pad_before > 0);
+}
+
+/// A sample for each template, which must hold a border.
 inline std::vector<SelftestCase> sample_with_borders(const Device& device, int count, std::uint64_t seed) {
   std::vector<SelftestCase> cases = sample_cases(built_in_registry(), device, count, seed);
   for (const Template& subject : built_in_registry().templates()) {
@@ -20,11 +29,7 @@ inline std::vector<SelftestCase> sample_with_borders(const Device& device, int c
     if (subject.name.ends_with("_winograd") && (device.isa != Isa::avx2 || subject.op == &batch_matmul_operator()))
       continue;
     EXPECT_TRUE(std::ranges::any_of(cases, [&](const SelftestCase& each) {
-      if (!is_product(each.workload)) return each.schedule.template_name == subject.name;
-      const Product product = product_of(each.workload);
-      const auto* const conv = std::get_if<Convolution>(&product.shape);
-      return each.schedule.template_name == subject.name && product.a_zero == ZeroPoint::tensor &&
-             (conv == nullptr || conv->x.pad_before + conv->y.pad_before > 0);
+      return each.schedule.template_name == subject.name && has_border(each);
     })) << subject.name;
   }
   return cases;

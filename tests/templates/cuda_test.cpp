@@ -35,14 +35,6 @@ class Cuda : public testing::TestWithParam<std::string> {
 
 INSTANTIATE_TEST_SUITE_P(On, Cuda, testing::Values("t4", "a100"), [](const auto& each) { return each.param; });
 
-/// What is easiest to get wrong: padding that is not 0.
-bool has_border(const SelftestCase& each) {
-  if (!is_product(each.workload)) return true;
-  const Product product = product_of(each.workload);
-  const auto* const conv = std::get_if<Convolution>(&product.shape);
-  return product.a_zero == ZeroPoint::tensor && (conv == nullptr || conv->x.pad_before + conv->y.pad_before > 0);
-}
-
 /// Of each template, any one case and one with a border.
 TEST_P(Cuda, EqualsTheReference) {
   std::vector<SelftestCase> cases = sample_cases(kRegistry, card, 1, card.sm);

@@ -75,6 +75,9 @@ void judge_loop(const Product& product, const Config& config, const std::optiona
 }
 
 Verdict judge(const Toolchain& toolchain, const Workload& workload) {
+  if (!is_product(workload) || !is_8bit(product_of(workload).a)) {
+    throw std::invalid_argument(text::format("{} is no int8 product, and only those have targets", key_of(workload)));
+  }
   const Device& device = toolchain.backend->device();
   const Schedule schedule = built_in_registry().default_schedule(workload, device);
   const Config& config = schedule.config;

@@ -94,6 +94,8 @@ Attributes attributes_of(Ort::ConstKernelInfo info, const NodeType& op) {
   const Workload workload = parse_key(info.GetAttribute<std::string>("key"));
   if (!is_product(workload) || product_of(workload).out != op.type)
     refuse("{} cannot give its key's output; rewrite the model", op.name);
+  if (!is_8bit(product_of(workload).a) || !workload.formula.empty())
+    refuse("{} takes only 8-bit operands and no formula; rewrite the model", op.name);
   return {workload, {list("a_perm"), list("w_perm")}, bound("lo", -HUGE_VALF), bound("hi", HUGE_VALF)};
 }
 

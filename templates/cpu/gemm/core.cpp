@@ -84,7 +84,7 @@ Template gemm_template(const PanelOperator& kernel, const Engine& engine, const 
     return kernel.describe(product, engine.machine(device.isa));
   };
   const auto supports = [=](const Product& product, const Device& device) {
-    return !is_depthwise(product) && engine.supports(describe(product, device), device);
+    return is_8bit(product.a) && !is_depthwise(product) && engine.supports(describe(product, device), device);
   };
   const auto space = [=](const Product& product, const Device& device) {
     const PanelGemm gemm = describe(product, device);

@@ -266,7 +266,9 @@ Template gemm_template(const GemmOperator& kernel, const Operator* op, Layout la
           .op = op,
           .layout = layout,
           .version = version_of(1, kernel.path),
-          .supports = of_gemm(supports),
+          .supports = of_product([=](const Product& product, const Device& device) {
+            return is_8bit(product.a) && supports(math, kernel.describe(product), device);
+          }),
           .space = of_gemm(space),
           .default_config = of_gemm(default_config),
           .plan = of_product([=](const Product& product, const Device& device, const Config& config) {

@@ -1,0 +1,180 @@
+// The host's description of gemm.cuh.
+#include "templates/floats/gemm.h"
+
+#include <cmath>
+
+#include "runtime/cuda/limits.h"
+#include "templates/convolution.h"
+
+namespace qtune::cuda {
+namespace {
+
+constexpr int kFloatBytes = 4;
+constexpr int kPackThreads = 256;
+constexpr int kMostThreads = 256;
+constexpr int kMostUnrolledProducts = 1024;
+
+const std::vector<Knob> kKnobs{{"tile_m", {8, 16, 32, 64, 128}},
+                               {"tile_n", {16, 32, 64, 128}},
+                               {"tile_k", {8, 16, 32, 64}},
+                               {"thread_m", {1, 2, 4, 8}},
+                               {"thread_n", {4, 8}}};
+
+std::string_view kernel_of(Layout layout) {
+  return layout == Layout::rows ? "templates/cuda/floats/matmul.cuh" : "templates/cuda/floats/conv.cuh";
+}
+
+/// A config's knobs, and all that follows from them.
+struct Tiling {
+  Tiling(const FloatGemm& operation, const Config& config)
+      : gemm(operation),
+        shape(operation.products.shape),
+        tile_m(config.at("tile_m")),
+        tile_n(config.at("tile_n")),
+        tile_k(config.at("tile_k")),
+        thread_m(config.at("thread_m")),
+        thread_n(config.at("thread_n")) {}
+
+  bool packs() const { return !gemm.product.is<BatchMatmul>(); }
+  int threads() const { return tile_m / thread_m * (tile_n / thread_n); }
+  std::int64_t blocks() const { return gemm.products.count * ceil_div(shape.m, tile_m) * ceil_div(shape.n, tile_n); }
+
+  /// In floats. A chunk more keeps apart, in the banks, the rows that eight lanes touch together.
+  int a_pitch() const { return tile_k + (tile_k >= 32 ? 4 : 0); }
+  int w_pitch() const { return tile_n + (!packs() && gemm.product.w_layout == WeightLayout::nk ? 4 : 0); }
+  int stage_bytes() const { return (tile_m * a_pitch() + tile_k * w_pitch()) * kFloatBytes; }
+
+  /// That a thread holds in registers.
+  std::int64_t a_chunks() const { return ceil_div(tile_m * tile_k, 4 * threads()); }
+  std::int64_t w_chunks() const { return ceil_div(tile_n * tile_k, 4 * threads()); }
+
+  /// An estimate: sums, the fragments of four terms, the chunks in flight with their addresses, and the rest.
+  std::int64_t registers() const {
+    return thread_m * (thread_n + 4) + 2 * thread_n + 8 * a_chunks() + 6 * w_chunks() + 32;
+  }
+
+  const FloatGemm& gemm;
+  Dense shape;
+  int tile_m, tile_n, tile_k;
+  int thread_m, thread_n;
+};
+
+Rejection reject(const Tiling& tiling) {
+  if (tiling.threads() < kWarpSize || tiling.threads() > kMostThreads) return "a block needs 32 to 256 threads";
+  if (tiling.tile_n < 4 * tiling.thread_n) return "with under four threads in a row, banks of shared memory conflict";
+  if (2 * tiling.stage_bytes() > kPlainSharedBytes) return "its stages need over 48 KiB of shared memory";
+  if (tiling.registers() > 208) return "its registers would spill";
+  if (tiling.tile_k * tiling.thread_m * tiling.thread_n > kMostUnrolledProducts) {
+    return "the unrolled loop outgrows the instruction cache";
+  }
+  if (is_half_empty(tiling.tile_m, 8, tiling.shape.m) || is_half_empty(tiling.tile_n, 16, tiling.shape.n) ||
+      is_half_empty(tiling.tile_k, 8, tiling.shape.k)) {
+    return "half of a tile lies outside the shape";
+  }
+  return std::nullopt;
+}
+
+Space space(const Product& product, const Device& /*device*/) {
+  return {kKnobs, [gemm = FloatGemm(product)](const Config& config) { return reject(Tiling(gemm, config)); }};
+}
+
+/// A model of the busiest multiprocessor, with sm_75's rates. Each of its four schedulers issues a warp's FFMA every
+/// 2 cycles, shared memory serves a warp's chunk every 4, and a tile takes at least one trip to memory, which only the
+/// other resident blocks hide.
+double estimated_cycles(const Tiling& tiling, const Device& device) {
+  constexpr int kMemoryLatency = 500;
+  constexpr int kBarrierLatency = 80;
+  constexpr int kIssuesPerChunk = 8;  // of a global load, its address and its store
+  const std::int64_t blocks = ceil_div(tiling.blocks(), device.units);
+  const std::int64_t warps = tiling.threads() / kWarpSize;
+  const std::int64_t resident = std::min({blocks, kMaxRegistersPerBlock / (tiling.registers() * tiling.threads()),
+                                          std::int64_t{max_shared_bytes(device.sm) / (2 * tiling.stage_bytes())},
+                                          max_resident_warps(device.sm) / warps});
+
+  const std::int64_t chunks = tiling.a_chunks() + tiling.w_chunks();
+  const std::int64_t math = 2 * tiling.tile_k * tiling.thread_m * tiling.thread_n + 2 * kIssuesPerChunk * chunks;
+  const std::int64_t shared = tiling.tile_k * (tiling.thread_m + tiling.thread_n) + 10 * chunks;
+  const std::int64_t busy = std::max(ceil_div(blocks * warps, 4) * math, blocks * warps * shared);
+  const std::int64_t waiting =
+      ceil_div(blocks, resident) * (std::max<std::int64_t>(math, kMemoryLatency) + kBarrierLatency);
+  // Neither bound hides all of the other.
+  return static_cast<double>(ceil_div(tiling.shape.k, tiling.tile_k) + 1) * std::hypot(busy, waiting / 2, waiting / 2);
+}
+
+Config default_config(const Product& product, const Device& device) {
+  const FloatGemm gemm(product);
+  const Space valid = space(product, device);
+  Config best;
+  double fewest = HUGE_VAL;
+  for (std::uint64_t index = 0; index < valid.combinations(); ++index) {
+    const std::optional<Config> config = valid.at(index);
+    const double cycles = config ? estimated_cycles(Tiling(gemm, *config), device) : HUGE_VAL;
+    if (cycles >= fewest) continue;
+    fewest = cycles;
+    best = *config;
+  }
+  return best;
+}
+
+std::vector<double> features(const Product& product, const Device& device, const Config& config) {
+  const FloatGemm gemm(product);
+  const Tiling tiling(gemm, config);
+  return {estimated_cycles(tiling, device),
+          filled(tiling.blocks(), device.units),
+          filled(tiling.shape.m, tiling.tile_m) * filled(tiling.shape.n, tiling.tile_n),
+          ratio(1, tiling.tile_m) + ratio(1, tiling.tile_n),      // global loads per product
+          ratio(1, tiling.thread_m) + ratio(1, tiling.thread_n),  // and shared ones
+          ratio(tiling.registers(), kMaxRegistersPerThread)};
+}
+
+/// Whether four terms from a multiple of four on lie together, and are all padding or all not.
+bool has_chunks_of_terms(const FloatGemm& gemm) {
+  const auto* const conv = std::get_if<Convolution>(&gemm.product.shape);
+  return conv != nullptr ? conv->channels / conv->groups % 4 == 0 : gemm.has_plain_rows;
+}
+
+Plan plan(const Product& product, const Device& /*device*/, const Config& config) {
+  const FloatGemm gemm(product);
+  const Tiling tiling(gemm, config);
+  Constants constants = gemm.constants(config);
+  constants.add("kThreads", tiling.threads());
+  constants.add("kPackThreads", kPackThreads);
+  constants.add("kPacked", tiling.packs());
+  constants.add("kAChunks", has_chunks_of_terms(gemm));
+  constants.add("kAPitch", tiling.a_pitch());
+  constants.add("kWPitch", tiling.w_pitch());
+  constants.add("kStageBytes", tiling.stage_bytes());
+
+  const Expr blocks = gemm.products.per_row_tile(1, tiling.tile_m) * ceil_div(gemm.run_time_columns, tiling.tile_n);
+  Plan made{.program = make_program(constants, kernel_of(product.layout)),
+            .run = {{"qtune_gemm", {blocks}, tiling.threads(), 2 * tiling.stage_bytes()}}};
+  if (!tiling.packs()) return made;
+  const std::int64_t weights = gemm.products.count * tiling.shape.k * round_up(tiling.shape.n, 4);
+  made.packed_layout = "cuda.floats.v1";
+  made.packed_bytes = weights * kFloatBytes;
+  made.pack = {{"qtune_pack", {ceil_div(weights, kPackThreads)}, kPackThreads}};
+  return made;
+}
+
+bool supports(const Product& product, const Device& device) {
+  return device.sm >= 61 && product.a == Type::f32 && !is_depthwise(product);
+}
+
+}  // namespace
+
+void add_float_gemm(std::vector<Template>& templates) {
+  for (const auto& [op, layout] : float_operators()) {
+    templates.push_back({.name = template_name(op->name, layout, "ffma"),
+                         .target = Target::cuda,
+                         .op = op,
+                         .layout = layout,
+                         .version = version_of(1, kernel_of(layout)),
+                         .supports = of_product(supports),
+                         .space = of_product(space),
+                         .default_config = of_product(default_config),
+                         .plan = of_product(plan),
+                         .features = of_product(features)});
+  }
+}
+
+}  // namespace qtune::cuda
