@@ -1,6 +1,6 @@
 add_library(qtune_templates STATIC
   arguments.cpp convolution.cpp formula_code.cpp program.cpp registry.cpp template.cpp
-  cpu/attention/attention.cpp
+  cpu/attention/attention.cpp cuda/attention/blocks.cpp cuda/attention/ffma.cpp cuda/attention/mma.cpp
   cpu/conv.cpp cpu/depthwise.cpp cpu/matmul.cpp cpu/gemm/amx.cpp cpu/gemm/core.cpp cpu/gemm/vectors.cpp
   cuda/conv.cpp cuda/depthwise.cpp cuda/matmul.cpp cuda/thin.cpp cuda/gemm/core.cpp)
 target_sources(qtune_templates PRIVATE

@@ -11,7 +11,8 @@ namespace qtune {
 
 using AddTemplates = void(std::vector<Template>&);
 namespace cuda {
-AddTemplates add_thin, add_matmul, add_depthwise, add_conv, add_float_gemm, add_float_depthwise, add_pool;
+AddTemplates add_thin, add_matmul, add_depthwise, add_conv, add_float_gemm, add_float_depthwise, add_pool,
+    add_attention_mma, add_attention_ffma;
 }
 namespace cpu {
 AddTemplates add_matmul, add_depthwise, add_conv, add_attention, add_float_gemm, add_pool;
@@ -20,9 +21,10 @@ AddTemplates add_matmul, add_depthwise, add_conv, add_attention, add_float_gemm,
 const Registry& built_in_registry() {
   static const Registry kBuiltIn = [] {
     std::vector<Template> templates;
-    for (AddTemplates* add : {cuda::add_thin, cuda::add_matmul, cuda::add_depthwise, cuda::add_conv, cpu::add_matmul,
-                              cpu::add_depthwise, cpu::add_conv, cpu::add_attention, cuda::add_float_gemm,
-                              cuda::add_float_depthwise, cpu::add_float_gemm, cuda::add_pool, cpu::add_pool}) {
+    for (AddTemplates* add :
+         {cuda::add_thin, cuda::add_matmul, cuda::add_depthwise, cuda::add_conv, cpu::add_matmul, cpu::add_depthwise,
+          cpu::add_conv, cpu::add_attention, cuda::add_float_gemm, cuda::add_float_depthwise, cpu::add_float_gemm,
+          cuda::add_pool, cpu::add_pool, cuda::add_attention_mma, cuda::add_attention_ffma}) {
       add(templates);
     }
     return Registry(built_in_operators(), std::move(templates));
