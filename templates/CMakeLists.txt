@@ -5,6 +5,7 @@ add_library(qtune_templates STATIC
   cuda/conv.cpp cuda/depthwise.cpp cuda/matmul.cpp cuda/thin.cpp cuda/gemm/core.cpp)
 target_sources(qtune_templates PRIVATE
   floats/gemm.cpp cpu/floats/gemm.cpp cuda/floats/depthwise.cpp cuda/floats/gemm.cpp pool.cpp cpu/pool.cpp cuda/pool.cpp)
+target_sources(qtune_templates PRIVATE map/code.cpp map/passes.cpp cpu/map/map.cpp cuda/map/map.cpp)
 target_link_libraries(qtune_templates PUBLIC qtune_runtime qtune_search qtune_tasks)
 
 # Kernel sources are compiled at run time, from copies inside the library.

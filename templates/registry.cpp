@@ -12,19 +12,19 @@ namespace qtune {
 using AddTemplates = void(std::vector<Template>&);
 namespace cuda {
 AddTemplates add_thin, add_matmul, add_depthwise, add_conv, add_float_gemm, add_float_depthwise, add_pool,
-    add_attention_mma, add_attention_ffma;
+    add_attention_mma, add_attention_ffma, add_map;
 }
 namespace cpu {
-AddTemplates add_matmul, add_depthwise, add_conv, add_attention, add_float_gemm, add_pool;
+AddTemplates add_matmul, add_depthwise, add_conv, add_attention, add_float_gemm, add_pool, add_map;
 }
 
 const Registry& built_in_registry() {
   static const Registry kBuiltIn = [] {
     std::vector<Template> templates;
-    for (AddTemplates* add :
-         {cuda::add_thin, cuda::add_matmul, cuda::add_depthwise, cuda::add_conv, cpu::add_matmul, cpu::add_depthwise,
-          cpu::add_conv, cpu::add_attention, cuda::add_float_gemm, cuda::add_float_depthwise, cpu::add_float_gemm,
-          cuda::add_pool, cpu::add_pool, cuda::add_attention_mma, cuda::add_attention_ffma}) {
+    for (AddTemplates* add : {cuda::add_thin, cuda::add_matmul, cuda::add_depthwise, cuda::add_conv, cpu::add_matmul,
+                              cpu::add_depthwise, cpu::add_conv, cpu::add_attention, cuda::add_float_gemm,
+                              cuda::add_float_depthwise, cpu::add_float_gemm, cuda::add_pool, cpu::add_pool,
+                              cuda::add_attention_mma, cuda::add_attention_ffma, cuda::add_map, cpu::add_map}) {
       add(templates);
     }
     return Registry(built_in_operators(), std::move(templates));

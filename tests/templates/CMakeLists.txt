@@ -5,7 +5,7 @@ qtune_add_test(templates_test SOURCES arrivals_test.cpp cpu_test.cpp cuda_test.c
 target_compile_definitions(templates_test PRIVATE QTUNE_NVDISASM="${QTUNE_NVDISASM}" QTUNE_NM="${CMAKE_NM}"
                                                   QTUNE_OBJDUMP="${CMAKE_OBJDUMP}")
 
-qtune_add_test(map_test SOURCES formula_step_test.cpp LIBRARIES qtune_measure virtual_gpu)
+qtune_add_test(map_test SOURCES formula_step_test.cpp map_test.cpp LIBRARIES qtune_measure virtual_gpu)
 
 # One task of each kind must meet the targets of docs/design/cuda.md, and one whose rows are misaligned must not.
 if(QTUNE_BENCHMARKS)
