@@ -13,8 +13,8 @@ namespace {
 constexpr std::string_view kKernel = "templates/cpu/pool.inc";
 constexpr int kFewestLanes = 8;  // that x86's narrowing of vectors takes
 
-const std::vector<Knob> kKnobs{{"block_c", {1, 2, 4, 8, 16, 64}},  // in blocks of vectors
-                               {"tile_w", {1, 4, 16, 64, 256}},
+const std::vector<Knob> kKnobs{{"block_c", {1, 2, 4, 8, 16, 32}},  // in blocks of vectors
+                               {"tile_w", {1, 2, 4, 8, 16, 32, 64, 128}},
                                {"vectors", {1, 2, 3, 4, 6, 8}}};
 
 /// A config's knobs, and all that follows from them.
@@ -50,8 +50,8 @@ struct Tiling {
 Rejection reject(const Tiling& tiling) {
   if (2 * tiling.vectors + 4 > tiling.machine.registers) return "its registers would spill";
   if (tiling.vectors > tiling.channel_vectors()) return "the block is wider than the channels";
-  if (is_half_empty(tiling.block_c / 2, 0, tiling.channel_blocks()) ||
-      is_half_empty(tiling.tile_w / 2, 0, tiling.out.width)) {
+  if (is_half_empty(tiling.block_c, 1, tiling.channel_blocks()) ||
+      is_half_empty(tiling.tile_w, 1, tiling.out.width)) {
     return "a smaller item covers as much";
   }
   return std::nullopt;

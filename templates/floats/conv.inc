@@ -39,11 +39,11 @@ class FloatConvolution {
     const s32 tap_y = phase_.x.divide(tap);
     const s32 y = tap_y * Y::kTapReach;
     const s32 x = (static_cast<s32>(tap) - tap_y * phase_.x.taps) * X::kTapReach;
-    return {offset_of(y, x) + k % kSlabChannels, y, x};
+    return {offset_of(y, x) + static_cast<s32>(k % kSlabChannels), y, x};
   }
 
   QTUNE_INLINE static bool is_input(const Window& window, const Term& term) {
-    return is_inside<Y>(window.y + term.y) && is_inside<X>(window.x + term.x);
+    return is_inside<Y>(window.y + term.y) & is_inside<X>(window.x + term.x);
   }
 
   QTUNE_INLINE const f32* weight(u32 column, u32 k) const {
@@ -53,7 +53,8 @@ class FloatConvolution {
   u32 index;
 
  private:
-  QTUNE_INLINE static s64 offset_of(s32 y, s32 x) { return (s64{y} * X::kSize + x) * kChannels; }
+  /// A padded image has under 2^31 elements.
+  QTUNE_INLINE static s32 offset_of(s32 y, s32 x) { return (y * X::kSize + x) * kChannels; }
 
   template <class Axis>
   QTUNE_INLINE static bool is_inside(s32 input) {

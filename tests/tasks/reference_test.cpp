@@ -5,6 +5,7 @@
 #include <set>
 
 #include "tasks/key.h"
+#include "tests/tasks/outputs.h"
 
 namespace qtune {
 namespace {
@@ -48,14 +49,6 @@ struct Values {
     return operands;
   }
 };
-
-std::vector<double> outputs(const std::string& key, const Operands& operands) {
-  const Workload workload = parse_key(key);
-  const Bytes out = reference(workload, operands);
-  std::vector<double> values(out.size() / bytes_of(output_of(workload).type));
-  for (std::int64_t i = 0; i < std::ssize(values); ++i) values[i] = element_of(output_of(workload).type, out.data(), i);
-  return values;
-}
 
 TEST(Reference, SubtractsZeroPointsInEitherLayout) {
   Values operands{

@@ -7,6 +7,9 @@ target_compile_definitions(templates_test PRIVATE QTUNE_NVDISASM="${QTUNE_NVDISA
 
 qtune_add_test(map_test SOURCES formula_step_test.cpp map_test.cpp LIBRARIES qtune_measure virtual_gpu)
 
+qtune_add_test(floats_test SOURCES floats_test.cpp pool_test.cpp LIBRARIES qtune_measure qtune_test_support virtual_gpu)
+target_compile_definitions(floats_test PRIVATE QTUNE_NVDISASM="${QTUNE_NVDISASM}" QTUNE_NM="${CMAKE_NM}")
+
 # One task of each kind must meet the targets of docs/design/cuda.md, and one whose rows are misaligned must not.
 if(QTUNE_BENCHMARKS)
   set(fused a_zero=tensor,out=s8,epilogue=bias_i32)

@@ -17,8 +17,9 @@ constexpr int kRowBytes = 40;  // of the kernel's Row
 const std::vector<Knob> kKnobs{
     {"block_m", {1, 2, 4, 6, 8, 12, 16, 24, 32}},  // in tiles
     {"block_n", {1, 2, 3, 4, 6, 8, 16}},           // in panels
-    {"block_k", {64, 128, 256, 512, 1024, 4096}}, {"gather", {0, 1}},       {"prefetch", {0, 1}},
+    {"block_k", {64, 128, 256, 512, 1024, 2048}}, {"gather", {0, 1}},       {"prefetch", {0, 1}},
     {"tile_m", {1, 2, 3, 4, 5, 6, 7, 8}},         {"vectors", {1, 2, 3, 4}}};
+const std::vector<Knob> kBlockKnobs(kKnobs.begin(), kKnobs.begin() + 3);
 
 std::string_view kernel_of(Layout layout) {
   return layout == Layout::rows ? "templates/cpu/floats/matmul.inc" : "templates/cpu/floats/conv.inc";
@@ -48,6 +49,7 @@ struct Tiling {
 
   /// K is cut into equal pieces of whole cache lines.
   std::int64_t piece_terms() const { return round_up(ceil_div(shape.k, ceil_div(shape.k, block_k)), kLineFloats); }
+  std::int64_t piece_bytes() const { return piece_terms() * tile_n() * kFloatBytes; }
   bool one_piece() const { return !gemm.product.is<BatchMatmul>() && block_k >= shape.k; }
 
   /// With room for a vector more. It is an odd number of cache lines, so that a tile's rows fall in different sets.
@@ -79,7 +81,7 @@ Rejection reject(const Tiling& tiling) {
   if (2 * tiling.tile_m * tiling.vectors < largest_tile) return "too few sums are in flight to hide their latency";
   if (tiling.stack_bytes() > kMaxStackBytes) return "its block needs over 64 KiB of stack";
   if (is_half_empty(tiling.block_m, 1, tiling.tiles_m()) || is_half_empty(tiling.block_n, 1, tiling.panels()) ||
-      is_half_empty(tiling.block_k / 2, 32, tiling.shape.k)) {
+      is_half_empty(tiling.block_k, 64, tiling.shape.k)) {
     return "a smaller block covers as much";
   }
   return std::nullopt;
@@ -102,38 +104,34 @@ Config default_tile(const Dense& shape, const Machine& machine) {
   return {{"vectors", vectors}, {"tile_m", largest_within(kKnobs, "tile_m", {shape.m, spare_registers / vectors})}};
 }
 
-/// An estimate of a block's overheads, as a share of the time that its multiply-adds take.
+/// An estimate of a block's overheads, as a share of the time that its multiply-adds take. Weights are fetched once for
+/// each block of rows, activations once for each block of panels, and sums are put aside once for each piece.
 double overhead(const Tiling& tiling, const Device& device) {
   const auto [m, n, k] = tiling.shape;
-  const double row_blocks = ratio(ceil_div(tiling.tiles_m(), tiling.block_m), m);
-  const double column_blocks = ratio(ceil_div(tiling.panels(), tiling.block_n), n);
-  const bool weights_stay =
-      k * std::min<std::int64_t>(n, tiling.block_n * tiling.tile_n()) * kFloatBytes <= 2 * kBytesInL2;
-  const double weights = (weights_stay ? 0.5 : 3) * row_blocks;
-  const double activations = (tiling.gathers ? 8 : 3) * column_blocks;
+  const std::int64_t block_columns = std::min<std::int64_t>(n, tiling.block_n * tiling.tile_n());
+  const bool weights_stay = k * block_columns * kFloatBytes <= 3 * kBytesInL2;  // from one block of rows to the next
+  const double weights = (weights_stay ? 0.5 : 3) * ratio(ceil_div(tiling.tiles_m(), tiling.block_m), m);
+  const double activations = (tiling.gathers ? 10 : 2) * ratio(ceil_div(tiling.panels(), tiling.block_n), n);
   const double pieces = 4 * ratio(ceil_div(k, tiling.piece_terms()), k);
-  const double idle = device.units > 1 ? ratio(device.units, 2 * tiling.items()) : 0;
-  return weights + activations + pieces + idle;
+  const double idle_threads = device.units > 1 ? ratio(device.units, 2 * tiling.items()) : 0;
+  return weights + activations + pieces + idle_threads;
 }
 
+/// Of the blocks whose piece of weights fits L2 beside the next one, that with the least overhead.
 Config default_config(const Product& product, const Device& device) {
   const FloatGemm gemm(product);
   Config config = default_tile(gemm.products.shape, machine_of(device.isa));
   config.insert({{"gather", gemm.has_plain_rows ? 0 : 1}, {"prefetch", 1}});
+  const Space blocks(kBlockKnobs, [](const Config&) { return std::nullopt; });
   Config best;
   double least = HUGE_VAL;
-  for (const int block_m : kKnobs[0].values) {
-    for (const int block_n : kKnobs[1].values) {
-      for (const int block_k : kKnobs[2].values) {
-        config["block_m"] = block_m;
-        config["block_n"] = block_n;
-        config["block_k"] = block_k;
-        const Tiling tiling(gemm, device, config);
-        if (reject(tiling) || overhead(tiling, device) >= least) continue;
-        least = overhead(tiling, device);
-        best = config;
-      }
-    }
+  for (std::uint64_t index = 0; index < blocks.combinations(); ++index) {
+    Config candidate = *blocks.at(index);
+    candidate.insert(config.begin(), config.end());
+    const Tiling tiling(gemm, device, candidate);
+    if (reject(tiling) || tiling.piece_bytes() > kBytesInL2 || overhead(tiling, device) >= least) continue;
+    least = overhead(tiling, device);
+    best = candidate;
   }
   return best;
 }
@@ -146,7 +144,7 @@ std::vector<double> features(const Product& product, const Device& device, const
           filled(tiling.items(), device.units),
           ratio(1, tiling.block_rows()),               // how often weights are fetched
           ratio(1, tiling.block_n * tiling.tile_n()),  // and activations
-          ratio(tiling.piece_terms() * tiling.tile_n() * kFloatBytes, kBytesInL2)};
+          ratio(tiling.piece_bytes(), kBytesInL2)};
 }
 
 Plan plan(const Product& product, const Device& device, const Config& config) {

@@ -78,27 +78,30 @@ Space space(const Product& product, const Device& /*device*/) {
   return {kKnobs, [gemm = FloatGemm(product)](const Config& config) { return reject(Tiling(gemm, config)); }};
 }
 
-/// A model of the busiest multiprocessor, with sm_75's rates. Each of its four schedulers issues a warp's FFMA every
-/// 2 cycles, shared memory serves a warp's chunk every 4, and a tile takes at least one trip to memory, which only the
-/// other resident blocks hide.
+/// A model of the busiest multiprocessor, with sm_75's rates. A tile of K keeps its schedulers, its shared memory and
+/// its share of L2 busy, and takes at least one trip to memory, which only other resident blocks hide. None of those
+/// four hides all of another, so they are joined as the sides of a box are in its diagonal.
 double estimated_cycles(const Tiling& tiling, const Device& device) {
-  constexpr int kMemoryLatency = 500;
-  constexpr int kBarrierLatency = 80;
-  constexpr int kIssuesPerChunk = 8;  // of a global load, its address and its store
+  constexpr int kSchedulers = 4;
+  constexpr int kFfmaCycles = 2;
+  constexpr int kSharedLoadCycles = 4;  // of a warp's chunks, many of which are the same
+  constexpr int kMoveCycles = 14;       // for a warp to bring its chunks from L1 to shared memory
+  constexpr int kL2BytesPerCycle = 20;
+  constexpr int kMemoryCycles = 400;
   const std::int64_t blocks = ceil_div(tiling.blocks(), device.units);
-  const std::int64_t warps = tiling.threads() / kWarpSize;
+  const std::int64_t block_warps = tiling.threads() / kWarpSize;
   const std::int64_t resident = std::min({blocks, kMaxRegistersPerBlock / (tiling.registers() * tiling.threads()),
                                           std::int64_t{max_shared_bytes(device.sm) / (2 * tiling.stage_bytes())},
-                                          max_resident_warps(device.sm) / warps});
+                                          max_resident_warps(device.sm) / block_warps});
 
-  const std::int64_t chunks = tiling.a_chunks() + tiling.w_chunks();
-  const std::int64_t math = 2 * tiling.tile_k * tiling.thread_m * tiling.thread_n + 2 * kIssuesPerChunk * chunks;
-  const std::int64_t shared = tiling.tile_k * (tiling.thread_m + tiling.thread_n) + 10 * chunks;
-  const std::int64_t busy = std::max(ceil_div(blocks * warps, 4) * math, blocks * warps * shared);
-  const std::int64_t waiting =
-      ceil_div(blocks, resident) * (std::max<std::int64_t>(math, kMemoryLatency) + kBarrierLatency);
-  // Neither bound hides all of the other.
-  return static_cast<double>(ceil_div(tiling.shape.k, tiling.tile_k) + 1) * std::hypot(busy, waiting / 2, waiting / 2);
+  const std::int64_t warps = blocks * block_warps;
+  const std::int64_t math = ceil_div(warps, kSchedulers) * tiling.tile_k * tiling.thread_m * tiling.thread_n * kFfmaCycles;
+  const std::int64_t shared = warps * (tiling.tile_k * (tiling.thread_m + tiling.thread_n) / 4 * kSharedLoadCycles +
+                                       (tiling.a_chunks() + tiling.w_chunks()) * kMoveCycles);
+  const std::int64_t l2 = blocks * tiling.tile_k * (tiling.tile_m + tiling.tile_n) * kFloatBytes / kL2BytesPerCycle;
+  const std::int64_t waiting = ceil_div(blocks, resident) * kMemoryCycles;
+  const double tiles = ratio(round_up(tiling.shape.k, tiling.tile_k), tiling.tile_k) + 0.5;  // and the epilogue
+  return tiles * std::hypot(std::hypot(math, shared), std::hypot(l2, waiting));
 }
 
 Config default_config(const Product& product, const Device& device) {

@@ -38,10 +38,11 @@ __device__ inline void pack(const Arguments& args) {
   static_cast<f32*>(args.packed)[index] = k < product.depth() && column < kN ? *product.weight(column, k) : 0;
 }
 
+template <int kUnrolledChunks>
 __device__ inline void multiply_stage(u32 stage, Sums& sums) {
   const u32 activations = stage + 4 * own_row(0) * kAPitch;
   const u32 weights = stage + kWeightsOffset + 4 * own_column(0);
-#pragma unroll
+#pragma unroll kUnrolledChunks
   for (int first_k = 0; first_k < kTileK; first_k += 4) {
     Chunk a[kThreadM];
 #pragma unroll
@@ -57,6 +58,25 @@ __device__ inline void multiply_stage(u32 stage, Sums& sums) {
         sum = fmaf(__uint_as_float(a[i / 4].word[k]), __uint_as_float(w.word[i % 4]), sum);
       }
     }
+  }
+}
+
+/// The next tile's loads come before the barrier, so that all of this tile's math covers them. Operands that
+/// are less aligned than when the kernel was tuned get a small loop of their own.
+template <bool kAligned, class Product>
+__device__ inline void multiply(ActivationLoader<Product>& a, WeightLoader<Product>& w, u32 depth, Sums& sums) {
+  a.template fetch<kAligned>(0);
+  w.template fetch<kAligned>(0);
+  u32 stage_offset = 0;
+#pragma unroll 1
+  for (u32 k = 0; k < depth; k += kTileK, stage_offset ^= kStageBytes) {
+    // Every thread has passed the last barrier, so none still reads what this stage held two tiles ago.
+    a.store(shared_base() + stage_offset);
+    w.store(shared_base() + stage_offset);
+    a.template fetch<kAligned>(k + kTileK);
+    w.template fetch<kAligned>(k + kTileK);
+    __syncthreads();
+    multiply_stage<kAligned ? kTileK / 4 : 1>(shared_base() + stage_offset, sums);
   }
 }
 
@@ -92,26 +112,17 @@ template <class Product>
 __device__ inline void gemm(const Arguments& args) {
   const u32 tiles_n = (columns_of(args) + kTileN - 1) / kTileN;
   const u32 tiles_m = (Product(args, 0).rows() + kTileM - 1) / kTileM;
-  const bool is_alone = Product::count(args) == 1;  // a constant where it is true, which spares the divisions
-  const Product product(args, is_alone ? 0 : blockIdx.x / tiles_n / tiles_m);
+  const Product product(args, blockIdx.x / tiles_n / tiles_m);
   const s64 first_row = s64{blockIdx.x / tiles_n - product.index * tiles_m} * kTileM;
   const s32 first_column = blockIdx.x % tiles_n * kTileN;
 
-  ActivationLoader<Product> a(args, product, first_row);
+  ActivationLoader<Product> a(product, first_row);
   WeightLoader<Product> w(args, product, first_column);
-  a.fetch(0);
-  w.fetch(0);
   Sums sums = {};
-  u32 stage_offset = 0;
-#pragma unroll 1
-  for (u32 k = 0; k < product.depth(); k += kTileK, stage_offset ^= kStageBytes) {
-    // Every thread has passed the last barrier, so none still reads what this stage held two tiles ago.
-    a.store(shared_base() + stage_offset);
-    w.store(shared_base() + stage_offset);
-    __syncthreads();
-    a.fetch(k + kTileK);
-    w.fetch(k + kTileK);
-    multiply_stage(shared_base() + stage_offset, sums);
+  if (a.is_aligned(args) && w.is_aligned(args)) {
+    multiply<true>(a, w, product.depth(), sums);
+  } else {
+    multiply<false>(a, w, product.depth(), sums);
   }
   store_tile(args, product, first_row, first_column, sums);
 }

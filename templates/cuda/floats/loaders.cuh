@@ -1,5 +1,6 @@
 // How a tile of each f32 operand gets to shared memory. A thread fetches its chunks of the next tile into registers,
-// and stores them once the block has multiplied this one. Chunks are four floats.
+// and stores them once the block has multiplied this one. A chunk is four floats. It takes one load if the operand's
+// shape keeps it together and `is_aligned()`, and otherwise four.
 //
 //   activations   [kTileM][kAPitch]   a chunk is four terms of a row
 //   weights       [kTileK][kWPitch]   a chunk is four columns of a term
@@ -15,8 +16,26 @@ namespace qtune {
 constexpr u32 kWeightsOffset = 4 * kTileM * kAPitch;  // in bytes, in a stage
 constexpr u32 kMinusZero = 0x80000000;
 
-__device__ inline void load_chunk(Chunk& to, const f32* from) {
-  load_global<16>(to.word, reinterpret_cast<const u8*>(from));
+__device__ inline const f32* opaque(const f32* pointer) {
+  return reinterpret_cast<const f32*>(opaque(reinterpret_cast<const u8*>(pointer)));
+}
+
+/// An ordinary load, which stays before a barrier. ptxas moves one of read-only memory (.nc) past it, and on down to
+/// where little math is left to cover it.
+template <int kCount>
+__device__ inline void load_floats(u32* to, const f32* from) {
+  if constexpr (kCount == 4) {
+    asm volatile("ld.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+                 : "l"(from));
+  } else {
+    asm volatile("ld.global.u32 %0, [%1];" : "=r"(to[0]) : "l"(from));
+  }
+}
+
+/// Whether each run of a tensor begins a chunk.
+__device__ inline bool has_aligned_runs(const f32* tensor, const Strides& stride) {
+  return (reinterpret_cast<u64>(tensor) / 4 | stride.batch | (kImages ? 0 : stride.head | stride.row)) % 4 == 0;
 }
 
 /// Neighbouring lanes take neighbouring chunks of a row, so all of a thread's rows share one Term.
@@ -24,32 +43,32 @@ template <class Product>
 class ActivationLoader {
  public:
   /// Rows past the last repeat it.
-  __device__ ActivationLoader(const Arguments& args, const Product& product, s64 first_row)
-      : product_(product),
-        is_aligned_(kAChunks && product.depth() % 4 == 0 &&
-                    (reinterpret_cast<u64>(args.a) / 4 | stride_bits(args.a_stride)) % 4 == 0) {
+  __device__ ActivationLoader(const Product& product, s64 first_row) : product_(product) {
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) windows_[i] = product.window(min(first_row + row(i), product.rows() - 1));
+    for (int i = 0; i < kCount; ++i) {
+      const Window window = product.window(min(first_row + row(i), product.rows() - 1));
+      windows_[i] = {opaque(window.start), static_cast<s32>(opaque(u32(window.y))), static_cast<s32>(opaque(u32(window.x)))};
+    }
   }
 
+  __device__ static bool is_aligned(const Arguments& args) {
+    return !kAChunks || (depth_of(args) % 4 == 0 && has_aligned_runs(args.a, args.a_stride));
+  }
+
+  template <bool kAligned>
   __device__ void fetch(u32 first_k) {
-    const u32 k = first_k + own_k();
+    constexpr int kAtOnce = kAChunks && kAligned ? 4 : 1;
 #pragma unroll
     for (Chunk& chunk : held_) chunk = {};
-    if (is_aligned_) {
+#pragma unroll
+    for (int word = 0; word < 4; word += kAtOnce) {
+      const u32 k = opaque(first_k + own_k() + word);  // or NVVM divides it in 64 bits
       const Term term = product_.term(k);
 #pragma unroll
       for (int i = 0; i < kCount; ++i) {
-        if (is_read(i, k, term)) load_chunk(held_[i], windows_[i].start + term.offset);
-      }
-      return;
-    }
-#pragma unroll
-    for (int word = 0; word < 4; ++word) {
-      const Term term = product_.term(k + word);
-#pragma unroll
-      for (int i = 0; i < kCount; ++i) {
-        if (is_read(i, k + word, term)) held_[i].word[word] = __float_as_uint(__ldg(windows_[i].start + term.offset));
+        if (is_in_tile(i) & (k < product_.depth()) & Product::is_input(windows_[i], term)) {
+          load_floats<kAtOnce>(held_[i].word + word, windows_[i].start + term.offset);
+        }
       }
     }
   }
@@ -66,19 +85,11 @@ class ActivationLoader {
   static constexpr int kRowsAtOnce = kThreads / kRowChunks;
   static constexpr int kCount = (kTileM + kRowsAtOnce - 1) / kRowsAtOnce;
 
-  __device__ static u64 stride_bits(const Strides& stride) {
-    return kImages ? stride.batch : stride.batch | stride.head | stride.row;
-  }
   __device__ static u32 own_k() { return threadIdx.x % kRowChunks * 4; }
   __device__ static u32 row(int i) { return threadIdx.x / kRowChunks + i * kRowsAtOnce; }
   __device__ static bool is_in_tile(int i) { return kRowsAtOnce <= kTileM || row(i) < kTileM; }
 
-  __device__ bool is_read(int i, u32 k, const Term& term) const {
-    return is_in_tile(i) && k < product_.depth() && Product::is_input(windows_[i], term);
-  }
-
   const Product& product_;
-  bool is_aligned_;
   Window windows_[kCount];
   Chunk held_[kCount];
 };
@@ -86,44 +97,43 @@ class ActivationLoader {
 /// The packed layout "cuda.floats.v1" is [product][kK][kPackedN].
 constexpr s64 kPackedN = (kN + 3) / 4 * 4;
 
-__device__ inline f32* packed_weights(const Arguments& args, u32 product) {
-  return static_cast<f32*>(args.packed) + product * (kK * kPackedN);
-}
-
 /// Reads packed weights, or batch_matmul's where they lie. Neighbouring lanes go along whichever axis is contiguous.
 template <class Product>
 class WeightLoader {
  public:
   __device__ WeightLoader(const Arguments& args, const Product& product, s32 first_column)
-      : args_(args), product_(product), first_column_(first_column) {
-    if constexpr (!kPacked) {
-      const Strides stride = RunTime<>(args).w_stride;
-      const u64 bits = reinterpret_cast<u64>(args.w) / 4 | stride.batch | stride.head | stride.row | columns_of(args);
-      is_aligned_ = kWeightsKN && bits % 4 == 0;
-    }
+      : depth_(product.depth()),
+        columns_(columns_of(args) - first_column),
+        stride_(kPacked ? kPackedN : RunTime<>(args).w_stride.row) {
+    const f32* const matrix =
+        kPacked ? static_cast<const f32*>(args.packed) + product.index * (kK * kPackedN) : product.weight(0, 0);
+    start_ = opaque(matrix + offset(first_column + column(0), term(0)));
   }
 
+  __device__ static bool is_aligned(const Arguments& args) {
+    return kPacked || kAlongK || (columns_of(args) % 4 == 0 && has_aligned_runs(args.w, RunTime<>(args).w_stride));
+  }
+
+  template <bool kAligned>
   __device__ void fetch(u32 first_k) {
+    constexpr int kAtOnce = kPacked || (!kAlongK && kAligned) ? 4 : 1;
+    const f32* const tile = start_ + offset(0, first_k);
 #pragma unroll
-    for (Chunk& chunk : held_) chunk = {{kMinusZero, kMinusZero, kMinusZero, kMinusZero}};
-    if (is_aligned_) {
+    for (int i = 0; i < kCount; ++i) {
+      held_[i] = {{kMinusZero, kMinusZero, kMinusZero, kMinusZero}};
 #pragma unroll
-      for (int i = 0; i < kCount; ++i) {
-        if (is_read(i, first_k, 0)) load_chunk(held_[i], address(i, first_k, 0));
+      for (int word = 0; word < 4; word += kAtOnce) {
+        if (has_chunks() & (first_k + term(i) < depth_) & (kColumnsFill<kTileN> || column(i) + word < columns_)) {
+          load_floats<kAtOnce>(held_[i].word + word, tile + offset(column_of(i * kThreads) + word, term_of(i * kThreads)));
+        }
       }
-      return;
-    }
-#pragma unroll
-    for (int i = 0; i < 4 * kCount; ++i) {
-      if (is_read(i / 4, first_k, i % 4))
-        held_[i / 4].word[i % 4] = __float_as_uint(__ldg(address(i / 4, first_k, i % 4)));
     }
   }
 
   __device__ void store(u32 stage) const {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      if (is_in_tile(i)) store_shared(stage + kWeightsOffset + 4 * (term(i) * kWPitch + column(i)), held_[i]);
+      if (has_chunks()) store_shared(stage + kWeightsOffset + 4 * (term(i) * kWPitch + column(i)), held_[i]);
     }
   }
 
@@ -133,27 +143,21 @@ class WeightLoader {
   static constexpr int kChunks = kTileK * kTermChunks;
   static constexpr int kCount = (kChunks + kThreads - 1) / kThreads;
 
-  /// A thread's number is known to be under kThreads, which the % tells the compiler.
-  __device__ static u32 chunk(int i) { return threadIdx.x % kThreads + i * kThreads; }
-  __device__ static u32 term(int i) { return kAlongK ? chunk(i) % kTileK : chunk(i) / kTermChunks; }
-  __device__ static u32 column(int i) { return 4 * (kAlongK ? chunk(i) / kTileK : chunk(i) % kTermChunks); }
-  __device__ static bool is_in_tile(int i) { return chunk(i) < kChunks; }
+  // Where a chunk of the tile lies. All extents are powers of two, so a thread's chunks are its first plus constants.
+  __device__ static u32 term_of(u32 chunk) { return kAlongK ? chunk % kTileK : chunk / kTermChunks; }
+  __device__ static u32 column_of(u32 chunk) { return 4 * (kAlongK ? chunk / kTileK : chunk % kTermChunks); }
+  __device__ static u32 term(int i) { return term_of(threadIdx.x) + term_of(i * kThreads); }
+  __device__ static u32 column(int i) { return column_of(threadIdx.x) + column_of(i * kThreads); }
+  __device__ static bool has_chunks() { return kThreads <= kChunks || threadIdx.x < kChunks; }
 
-  __device__ bool is_read(int i, u32 first_k, int word) const {
-    return is_in_tile(i) && first_k + term(i) < product_.depth() &&
-           (kColumnsFill<kTileN> || first_column_ + column(i) + word < columns_of(args_));
+  __device__ s64 offset(u32 column, u32 term) const {
+    return kAlongK ? column * stride_ + term : term * stride_ + column;
   }
 
-  __device__ const f32* address(int i, u32 first_k, int word) const {
-    const u32 own_column = first_column_ + column(i) + word;
-    if (!kPacked) return product_.weight(own_column, first_k + term(i));
-    return packed_weights(args_, product_.index) + own_column + first_k * kPackedN + term(i) * kPackedN;
-  }
-
-  const Arguments& args_;
-  const Product& product_;
-  s32 first_column_;
-  bool is_aligned_ = true;
+  u32 depth_;
+  u32 columns_;  // from the tile's first on
+  s64 stride_;
+  const f32* start_;
   Chunk held_[kCount];
 };
 
