@@ -1,4 +1,5 @@
 add_subdirectory(launcher)
 add_subdirectory(library)
 add_subdirectory(emit)
+add_subdirectory(whole)
 add_subdirectory(onnxruntime)

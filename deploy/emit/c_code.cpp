@@ -5,6 +5,7 @@
 #include <cctype>
 #include <charconv>
 #include <cstring>
+#include <ranges>
 
 #include "base/format.h"
 #include "deploy/emit/tables.h"
@@ -19,12 +20,32 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
   return text;
 }
 
-/// The files are written under the name "kernels", and all else in them is static, so builds can be linked together.
+/// A file of deploy/, with each line that includes another replaced by that one's text. Lines for our tools go.
+std::string with_includes(std::string_view path) {
+  constexpr std::string_view kInclude = "#include \"deploy/";
+  const std::string_view text = std::ranges::find(embedded_c_files(), path, &SourceFile::path)->text;
+  std::string joined;
+  for (const auto part : std::views::split(text.substr(0, text.size() - 1), '\n')) {
+    const std::string_view line(part.begin(), part.end());
+    if (line.starts_with(kInclude)) {
+      joined += with_includes(line.substr(kInclude.size(), line.rfind('"') - kInclude.size())) + "\n";
+    } else if (!line.starts_with("/* NOLINT") && !line.starts_with("/* clang-format")) {
+      joined.append(line).append("\n");
+    }
+  }
+  return replaced(joined, "\n\n\n", "\n\n");
+}
+
+}  // namespace
+
 std::string fixed_part(std::string_view path, const std::string& name) {
   std::string upper = name;
   for (char& letter : upper) letter = static_cast<char>(std::toupper(letter));
-  const std::string_view text = std::ranges::find(embedded_c_files(), path, &SourceFile::path)->text;
-  return replaced(replaced(std::string(text), "kernels_", name + "_"), "KERNELS_", upper + "_");
+  return replaced(replaced(with_includes(path), "kernels_", name + "_"), "KERNELS_", upper + "_");
+}
+
+std::string start_of_source(const std::string& name) {
+  return text::format("{}#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif\n#include \"{}.h\"\n", kBanner, name);
 }
 
 /// Words compile several times faster than bytes, and are aligned as a loader needs. A string's length is limited.
@@ -40,6 +61,8 @@ std::string array_of(const std::string& name, std::string bytes) {
   }
   return array + "\n};\n";
 }
+
+namespace {
 
 std::string binaries_in_c(const Build& build) {
   std::string arrays;
@@ -66,12 +89,13 @@ static const struct binary* all_binaries(void) {{
 
 }  // namespace
 
-std::string c_header_of(const Build& build) { return std::string(kBanner) + fixed_part("kernels.h", build.name); }
+std::string c_header_of(const Build& build) {
+  return std::string(kBanner) + fixed_part("launcher/kernels.h", build.name);
+}
 
 std::string c_source_of(const Build& build) {
-  const auto part = [&](std::string_view path) { return fixed_part(path, build.name); };
-  std::string source =
-      text::format("{}#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif\n#include \"{}.h\"\n", kBanner, build.name);
+  const auto part = [&](std::string_view path) { return fixed_part(text::format("launcher/{}", path), build.name); };
+  std::string source = start_of_source(build.name);
   for (const std::string& section :
        {part("loading.c"), part("tables.h"), tables_of(build), part("errors.c"), part("sizes.c"), part("operands.c"),
         part(build.device.target == Target::cuda ? "cuda.c" : "cpu.c"), part("module.c"), binaries_in_c(build)}) {

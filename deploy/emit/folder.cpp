@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <fstream>
 #include <list>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -12,6 +14,7 @@
 #include "base/staged_file.h"
 #include "deploy/emit/c_code.h"
 #include "deploy/emit/manifest.h"
+#include "deploy/whole/weights_file.h"
 #include "runtime/files.h"
 #include "runtime/hash.h"
 
@@ -19,7 +22,6 @@ namespace qtune::aot {
 namespace {
 
 namespace fs = std::filesystem;
-using Files = std::vector<std::pair<std::string, std::string>>;
 
 /// Even as a link to nothing.
 bool is_there(const fs::path& path) {
@@ -42,9 +44,21 @@ void require_writable(const fs::path& folder) {
                                            std::generic_category().message(errno)));
 }
 
-void require_ours(const fs::path& path, bool (*is_ours)(const std::string& content)) {
+bool holds_manifest(const fs::path& path) { return is_manifest(read_file(path)); }
+
+bool holds_banner(const fs::path& path) {
+  return read_file(path).find(kBanner.substr(0, kBanner.size() - 1)) != std::string::npos;  // whatever ends its line
+}
+
+bool holds_weights(const fs::path& path) {
+  std::string start(sizeof(std::uint64_t), '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return whole::is_weights_file(start);
+}
+
+void require_ours(const fs::path& path, bool (*is_ours)(const fs::path& file)) {
   std::error_code ignored;
-  if (!is_there(path) || (fs::is_regular_file(path, ignored) && is_ours(read_file(path)))) return;
+  if (!is_there(path) || (fs::is_regular_file(path, ignored) && is_ours(path))) return;
   throw std::invalid_argument(
       text::format("'{}' is not one that tune build wrote; remove it, or give -o another folder", path.string()));
 }
@@ -55,7 +69,7 @@ bool is_binary_file(const fs::path& path) {
   const fs::path extension = path.extension();
   return path.parent_path() == kBinaries && stem.size() == kHashLength &&
          stem.find_first_not_of("0123456789abcdef") == std::string::npos &&
-         (extension == ".so" || extension == ".cubin" || extension == ".ptx");
+         (extension == ".so" || extension == ".cubin" || extension == ".ptx" || extension == ".image");
 }
 
 /// The binaries that the folder's manifest lists, relative to the folder.
@@ -64,22 +78,23 @@ std::set<std::string> listed_binaries(const fs::path& folder) {
   std::error_code missing;
   if (!fs::is_regular_file(folder / kManifest, missing)) return paths;
   const auto manifest = nlohmann::json::parse(read_file(folder / kManifest), nullptr, /*allow_exceptions=*/false);
+  const auto add = [&](const nlohmann::json& owner, const char* field) {
+    const auto path = owner.find(field);
+    if (path != owner.end() && path->is_string() && is_binary_file(path->get<std::string>())) paths.insert(*path);
+  };
   if (!manifest.contains("kernels")) return paths;
+  add(manifest, "image");
   for (const nlohmann::json& kernel : manifest["kernels"]) {
-    for (const char* field : {"binary", "ptx"}) {
-      const auto path = kernel.find(field);
-      if (path != kernel.end() && path->is_string() && is_binary_file(path->get<std::string>())) paths.insert(*path);
-    }
+    for (const char* field : {"binary", "ptx"}) add(kernel, field);
   }
   return paths;
 }
 
-/// `files` has each one's path in the folder and its content. They are committed in that order.
-void write_together(const fs::path& folder, const Files& files, const Paths& in_use) {
+void write_together(const fs::path& folder, const std::vector<BuildFile>& files, const Paths& in_use) {
   std::list<StagedFile> staged;
-  for (const auto& [path, content] : files) {
+  for (const auto& [path, parts] : files) {
     StagedFile& file = staged.emplace_back(Destination(folder / path, in_use));
-    file.write(content);
+    for (const std::string_view part : parts) file.write(part);
     file.finish();
   }
   for (StagedFile& file : staged) file.commit();
@@ -99,27 +114,21 @@ void check_folder(const fs::path& folder, const std::string& name, const Paths& 
   if (folder.empty()) throw std::invalid_argument("the folder to write has no name; give -o one");
   require_writable(folder);
   require_writable(folder / kBinaries);
-  require_ours(folder / kManifest, is_manifest);
-  for (const char* extension : {".h", ".c"}) {
-    require_ours(folder / (name + extension), [](const std::string& content) {
-      return content.find(kBanner.substr(0, kBanner.size() - 1)) != std::string::npos;  // whatever ends its line
-    });
-  }
+  require_ours(folder / kManifest, holds_manifest);
+  for (const char* extension : {".h", ".c"}) require_ours(folder / (name + extension), holds_banner);
   if (!is_there(folder)) return;
   for (const std::string& file : {name + ".h", name + ".c", std::string(kManifest)}) {
     Destination(folder / file, in_use).check();
   }
 }
 
-void write_build(const Build& build, const fs::path& folder, const Paths& in_use) {
-  check_folder(folder, build.name, in_use);
-  const std::set<std::string> earlier = listed_binaries(folder);
-  const std::map<std::string, std::string> binaries = binary_files_of(build);
-  Files files(binaries.begin(), binaries.end());
-  files.emplace_back(build.name + ".h", c_header_of(build));
-  files.emplace_back(build.name + ".c", c_source_of(build));
-  files.emplace_back(kManifest, manifest_of(build));  // last, so that all which it names is there
+void check_weights_destination(const fs::path& file, const Paths& in_use) {
+  require_ours(file, holds_weights);
+  if (is_there(file.parent_path())) Destination(file, in_use).check();
+}
 
+void write_files(const std::vector<BuildFile>& files, const fs::path& folder, const Paths& in_use) {
+  const std::set<std::string> earlier = listed_binaries(folder);
   const fs::path made = first_missing(folder / kBinaries);
   try {
     fs::create_directories(folder / kBinaries);
@@ -130,8 +139,20 @@ void write_build(const Build& build, const fs::path& folder, const Paths& in_use
   }
   for (const std::string& path : earlier) {
     std::error_code gone;
-    if (!binaries.contains(path)) fs::remove(folder / path, gone);
+    if (std::ranges::count(files, path, &BuildFile::path) == 0) fs::remove(folder / path, gone);
   }
+}
+
+void write_build(const Build& build, const fs::path& folder, const Paths& in_use) {
+  check_folder(folder, build.name, in_use);
+  const std::map<std::string, std::string> binaries = binary_files_of(build);
+  const std::string header = c_header_of(build);
+  const std::string source = c_source_of(build);
+  const std::string manifest = manifest_of(build);
+  std::vector<BuildFile> files;
+  for (const auto& [path, content] : binaries) files.push_back({path, {content}});
+  files.insert(files.end(), {{build.name + ".h", {header}}, {build.name + ".c", {source}}, {kManifest, {manifest}}});
+  write_files(files, folder, in_use);
 }
 
 Paths files_of_build(const fs::path& folder) {

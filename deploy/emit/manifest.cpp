@@ -6,6 +6,7 @@
 #include "base/format.h"
 #include "base/printable.h"
 #include "deploy/library/plan.h"
+#include "deploy/whole/manifest.h"
 #include "runtime/files.h"
 #include "runtime/hash.h"
 #include "tasks/json.h"
@@ -50,7 +51,9 @@ Json parse(const std::string& text) {
   return nests_deeper(text, kMaxDepth) ? Json() : Json::parse(text, nullptr, /*allow_exceptions=*/false);
 }
 
-bool has_format(const Json& file) { return file.is_object() && file.value("format", Json()) == kFormat; }
+bool has_format(const Json& file, const char* format) {
+  return file.is_object() && file.value("format", Json()) == format;
+}
 
 std::string read_member(const fs::path& folder, const std::string& path) try {
   open_source(folder / path, kMaxFileBytes);
@@ -114,7 +117,8 @@ void add_binaries(const fs::path& folder, const Json& file, const Registry& regi
 /// Without a registry, the plans and the binaries are left out.
 Build read(const fs::path& folder, const Registry* registry) try {
   const Json file = parse(read_member(folder, kManifest));
-  if (!has_format(file)) {
+  if (has_format(file, whole::kManifestFormat)) throw std::invalid_argument("it is a whole model; add --whole");
+  if (!has_format(file, kFormat)) {
     throw std::invalid_argument(text::format("{} is damaged, or another program's; run tune build again", kManifest));
   }
   if (file.at("version") != kVersion) {
@@ -160,7 +164,10 @@ std::map<std::string, std::string> binary_files_of(const Build& build) {
   return files;
 }
 
-bool is_manifest(const std::string& text) { return has_format(parse(text)); }
+bool is_manifest(const std::string& text) {
+  const Json file = parse(text);
+  return has_format(file, kFormat) || has_format(file, whole::kManifestFormat);
+}
 
 Build read_manifest(const fs::path& folder) { return read(folder, nullptr); }
 Build read_build(const fs::path& folder, const Registry& registry) { return read(folder, &registry); }

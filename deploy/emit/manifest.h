@@ -17,7 +17,7 @@ std::string manifest_of(const Build& build);
 /// Contents by their paths in the manifest.
 std::map<std::string, std::string> binary_files_of(const Build& build);
 
-/// Whether tune build wrote this text, in whichever version.
+/// Whether tune build wrote this text, in whichever version, with --whole or without.
 bool is_manifest(const std::string& text);
 
 /// As the manifest has it: with no plans and no binaries. Throws std::invalid_argument.

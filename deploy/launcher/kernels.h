@@ -18,12 +18,7 @@
 extern "C" {
 #endif
 
-typedef enum kernels_status {
-  KERNELS_OK = 0,
-  KERNELS_BAD_ARGUMENT = 1, /* a name, size or pointer */
-  KERNELS_NO_MEMORY = 4,
-  KERNELS_FAILED = 5 /* the driver, the loader or the device */
-} kernels_status;
+#include "deploy/launcher/common.h"
 
 /* One line on this thread's last failure, valid until its next. */
 const char* kernels_last_error(void);
@@ -95,16 +90,6 @@ typedef enum kernels_phase {
   KERNELS_PACK, /* reads w and w_zero, and writes `packed`; does nothing if the weights are variable */
   KERNELS_RUN
 } kernels_phase;
-
-typedef void kernels_range_body(void* work, int64_t begin, int64_t end);
-
-typedef struct kernels_executor {
-  size_t size;  /* not read */
-  void* stream; /* CUDA: a CUstream or cudaStream_t */
-  /* CPU: calls body(work, begin, end) on ranges that cover 0 to `items` once, from any threads, and then returns. */
-  void (*parallel_for)(void* pool, int64_t items, kernels_range_body* body, void* work);
-  void* pool;
-} kernels_executor;
 
 /* Never allocates or synchronizes, so a CUDA graph can capture it. A null executor is the default stream, or the
  * calling thread. */

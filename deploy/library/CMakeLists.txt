@@ -1,7 +1,7 @@
 add_library(qtune_api_objects OBJECT
-  boundary.cpp device.cpp kept_binary.cpp kernel.cpp lookup.cpp plan.cpp workload.cpp)
+  boundary.cpp device.cpp kept_binary.cpp kernel.cpp lookup.cpp model.cpp plan.cpp workload.cpp)
 target_include_directories(qtune_api_objects PUBLIC include)
-target_link_libraries(qtune_api_objects PUBLIC qtune_db qtune_launcher PRIVATE qtune_cuda_headers)
+target_link_libraries(qtune_api_objects PUBLIC qtune_db qtune_executable qtune_launcher PRIVATE qtune_cuda_headers)
 set_source_files_properties(boundary.cpp PROPERTIES COMPILE_DEFINITIONS QTUNE_VERSION="${PROJECT_VERSION}")
 
 # The C API, as programs of this project link it: statically.

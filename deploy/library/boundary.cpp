@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/format.h"
+#include "deploy/whole/executable.h"
 
 namespace qtune::deploy {
 namespace {
@@ -27,6 +28,8 @@ qtune_status status_of_exception() noexcept try { throw; } catch (const StatusEr
   return fail(error.status, error.what());
 } catch (const std::invalid_argument& error) {
   return fail(QTUNE_BAD_ARGUMENT, error.what());
+} catch (const whole::LackOfMemory& error) {
+  return fail(QTUNE_NO_MEMORY, error.what());
 } catch (const std::bad_alloc&) {
   return fail(QTUNE_NO_MEMORY, "the host or the device is out of memory; free some");
 } catch (const std::exception& error) {

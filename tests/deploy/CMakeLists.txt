@@ -9,6 +9,7 @@ set_tests_properties(Install.WorksElsewhereWithTheSystemsCompiler PROPERTIES
                      SKIP_RETURN_CODE 77 ENVIRONMENT QTUNE_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
 
 add_subdirectory(emit)
+add_subdirectory(whole)
 add_subdirectory(onnxruntime)
 
 qtune_add_test(card_test SOURCES card_test.cpp

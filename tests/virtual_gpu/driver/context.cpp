@@ -30,7 +30,7 @@ Capture* Context::capture_of(CUstream stream) {
 
 void Context::submit(CUstream stream, Work work) {
   if (Capture* const capture = capture_of(stream)) {
-    capture->graph.push_back(std::move(work));
+    capture->graph.push_back({std::move(work)});
   } else {
     queue.push_back(std::move(work));
   }

@@ -44,7 +44,14 @@ struct Handles : std::map<Handle, Object> {
 
 struct Context;
 using Work = std::function<void(Context&)>;
-using Graph = std::vector<Work>;
+
+struct GraphNode {
+  Work work;
+  CUgraphNode handle = nullptr;  // if it was added by hand
+};
+
+/// A chain, in which each node waits for the one before it.
+using Graph = std::vector<GraphNode>;
 
 struct Module {
   std::vector<Kernel> kernels;

@@ -92,6 +92,13 @@ CUresult cuCtxSetCurrent(CUcontext handle) {
   });
 }
 
+CUresult cuCtxGetCurrent(CUcontext* handle) {
+  return call([&] {
+    const std::vector<Context>& contexts = driver().contexts;  // after a reset, the handle is none of theirs
+    out(handle) = std::ranges::count(contexts, current_handle, &Context::handle) != 0 ? current_handle : nullptr;
+  });
+}
+
 CUresult cuCtxGetDevice(CUdevice* device) {
   return call_in_context(
       [&](Context& context) { out(device) = static_cast<int>(&context - driver().contexts.data()); });

@@ -31,6 +31,9 @@ CUresult call(const std::function<void()>& body);
 /// The same for an entry point that needs a current context without a sticky error.
 CUresult call_in_context(const std::function<void(Context&)>& body);
 
+/// A launch of a kernel, checked and with a copy of its parameters.
+Work work_of_launch(Context& context, const CUDA_KERNEL_NODE_PARAMS_v1& wanted);
+
 inline void require(bool condition, CUresult code = CUDA_ERROR_INVALID_VALUE) {
   if (!condition) throw Error{code};
 }

@@ -71,18 +71,23 @@ void run(Context& context, CUfunction handle, const Launch& launch) {
 
 }  // namespace
 
+Work work_of_launch(Context& context, const CUDA_KERNEL_NODE_PARAMS_v1& wanted) {
+  const Function& function = context.functions.get(wanted.func);
+  if (wanted.extra != nullptr) throw Error{CUDA_ERROR_NOT_SUPPORTED, "a launch's 'extra' is not implemented"};
+  const Launch launch{{wanted.gridDimX, wanted.gridDimY, wanted.gridDimZ},
+                      {wanted.blockDimX, wanted.blockDimY, wanted.blockDimZ},
+                      wanted.sharedMemBytes,
+                      copy_parameters(*function.kernel, wanted.kernelParams)};
+  check_limits(function, launch);
+  return [handle = wanted.func, launch](Context& running) { run(running, handle, launch); };
+}
+
 extern "C" CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                                    CUstream stream, void** parameters, void** extra) {
   return call_in_context([&](Context& context) {
-    const Function& function = context.functions.get(handle);
-    if (extra != nullptr) throw Error{CUDA_ERROR_NOT_SUPPORTED, "cuLaunchKernel's 'extra' is not implemented"};
-    const Launch launch{{grid_x, grid_y, grid_z},
-                        {block_x, block_y, block_z},
-                        shared_bytes,
-                        copy_parameters(*function.kernel, parameters)};
-    check_limits(function, launch);
-    context.submit(stream, [handle, launch](Context& running) { run(running, handle, launch); });
+    context.submit(stream, work_of_launch(context, {handle, grid_x, grid_y, grid_z, block_x, block_y, block_z,
+                                                    shared_bytes, parameters, extra}));
   });
 }
 

@@ -36,6 +36,13 @@ CUresult cuMemAlloc_v2(CUdeviceptr* address, std::size_t bytes) {
   });
 }
 
+CUresult cuMemGetInfo_v2(std::size_t* free_bytes, std::size_t* total_bytes) {
+  return call_in_context([&](Context& context) {
+    out(total_bytes) = context.card.memory_bytes;
+    out(free_bytes) = context.card.memory_bytes - context.memory.allocated_bytes();
+  });
+}
+
 CUresult cuMemFree_v2(CUdeviceptr address) {
   return call_in_context([&](Context& context) {
     context.forbid_during_capture();

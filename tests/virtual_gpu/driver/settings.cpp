@@ -60,6 +60,15 @@ std::vector<Card> read_cards() {
   return chosen;
 }
 
+std::vector<Card> with_memory_limit(std::vector<Card> cards) {
+  const EnvironmentVariable variable("QTUNE_VIRTUAL_GPU_MEMORY_KB");
+  if (variable.value.empty()) return cards;
+  const std::size_t kibibytes = positive_number(variable.value);
+  if (kibibytes == 0) variable.reject("a number of KiB");
+  for (Card& card : cards) card.memory_bytes = kibibytes << 10;
+  return cards;
+}
+
 int read_wait_ms() {
   const EnvironmentVariable variable("QTUNE_VIRTUAL_GPU_WAIT_MS");
   const int wait_ms = positive_number(variable.value);
@@ -99,7 +108,7 @@ InjectionPlan read_injection() {
 }  // namespace
 
 Settings read_settings() {
-  return {read_cards(), read_driver_version(), read_injection(), read_wait_ms(), read_cubin_error()};
+  return {with_memory_limit(read_cards()), read_driver_version(), read_injection(), read_wait_ms(), read_cubin_error()};
 }
 
 }  // namespace virtual_gpu

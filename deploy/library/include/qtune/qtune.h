@@ -3,8 +3,9 @@
  *   history, device, key --lookup--> answer.schedule
  *   device, key, schedule --plan_create--> plan: source, binary, buffers and launches, for you to run
  *   plan --kernel_load--> kernel, which runs on your buffers and your stream or threads
+ *   a folder from tune build --whole --model_load--> model --session_create--> session, which runs it all
  *
- * - Any thread may use any handle at any time, until it is freed. Handles may be freed in any order, and so may null.
+ * - Any thread may use any handle but a session at any time. Handles may be freed in any order, and so may null.
  * - A struct starts with its `size`. In one that you fill, set that to its sizeof and all else to zero first. Later
  *   versions only add fields at the end, whose zero means what happens today.
  * - Strings are UTF-8. What a handle points to lives as long as the handle.
@@ -255,6 +256,79 @@ typedef struct qtune_executor {
  * or the calling thread. */
 qtune_status qtune_kernel_launch(const qtune_kernel* kernel, qtune_phase phase, const qtune_operands* operands,
                                  const qtune_executor* executor);
+
+/* ---- Whole models. docs/guides/whole.md is the manual. ---- */
+
+/* The kernels and the packed weights. */
+typedef struct qtune_model qtune_model;
+
+/* `folder` is one that tune build --whole wrote; no compiler is needed. On a GPU the model goes into this thread's
+ * current context, which must outlive it, or else into the primary context of the first card. */
+qtune_status qtune_model_load(const char* folder, qtune_model** model);
+
+/* An input or an output. Its elements lie in C order, without gaps. */
+typedef struct qtune_tensor {
+  const char* name;
+  const char* type; /* as NumPy names it: "float32", "int64", "uint8", "bool" */
+  size_t rank;
+  const int64_t* shape;
+  size_t bytes;
+} qtune_tensor;
+
+/* The model at one of the sets of sizes that it was built for. */
+typedef struct qtune_signature {
+  size_t size;
+  const char* sizes; /* as in "batch=1 sequence=128" */
+  size_t input_count, output_count;
+  const qtune_tensor *inputs, *outputs; /* in the order of the model's file */
+  size_t launches;                      /* of kernels, in one inference */
+  size_t arena_bytes;                   /* for all tensors between the inputs and the outputs */
+} qtune_signature;
+
+typedef struct qtune_model_info {
+  size_t size;
+  const char* device; /* that it was built for */
+  int32_t is_gpu;
+  size_t weight_bytes;  /* of the device's memory that the model holds */
+  size_t session_bytes; /* and that each session does */
+  size_t signature_count;
+  const qtune_signature* const* signatures;
+} qtune_model_info;
+
+/* What these three give lives as long as the model. */
+const qtune_model_info* qtune_model_describe(const qtune_model* model);
+
+/* The one signature that has each word of `sizes`, as in "sequence=128". Null or "" finds a model's only one. */
+qtune_status qtune_model_find(const qtune_model* model, const char* sizes, const qtune_signature** signature);
+
+/* The signature whose inputs have these ranks and shapes. No other member of `inputs` is read. */
+qtune_status qtune_model_match(const qtune_model* model, const qtune_tensor* inputs, size_t input_count,
+                               const qtune_signature** signature);
+
+void qtune_model_free(qtune_model* model);
+
+/* An arena that serves every signature. On a GPU it also has a graph for each, and on a CPU a pool of threads.
+ * It serves one thread at a time, so make one for each. */
+typedef struct qtune_session qtune_session;
+
+/* `threads` counts the calling one, and matters only on a CPU. 0 is as many as the build was for, or as this process
+ * has cores if those are fewer. Give 1 if you bring a parallel-for. */
+qtune_status qtune_session_create(const qtune_model* model, int32_t threads, qtune_session** session);
+void qtune_session_free(qtune_session* session);
+
+/* Takes a pointer to the device's memory for each input and output, aligned to its element. No output may overlap
+ * another tensor. It never allocates or compiles. On a GPU it launches one graph and does not wait. A null executor is
+ * the default stream, or the session's threads. */
+qtune_status qtune_session_run(qtune_session* session, const qtune_signature* signature, const void* const* inputs,
+                               void* const* outputs, const qtune_executor* executor);
+
+/* An index out of range, such as a token id, is QTUNE_BAD_ARGUMENT. On a CPU the run itself returns that. On a GPU
+ * this does, once: it waits for the executor's stream, and tells of all runs since it was last called. */
+qtune_status qtune_session_status(qtune_session* session, const qtune_executor* executor);
+
+/* A run on the host's memory, and then the status. On a GPU, a null executor is a stream of the session's own. */
+qtune_status qtune_session_run_host(qtune_session* session, const qtune_signature* signature, const void* const* inputs,
+                                    void* const* outputs, const qtune_executor* executor);
 
 #ifdef __cplusplus
 }

@@ -133,4 +133,45 @@ class Kernel : public detail::Handle<qtune_kernel> {
   }
 };
 
+class Model : public detail::Handle<qtune_model> {
+ public:
+  explicit Model(const std::string& folder) : Handle(qtune_model_free, qtune_model_load, folder.c_str()) {}
+
+  const qtune_model_info& info() const { return *qtune_model_describe(get()); }
+
+  const qtune_signature& find(const std::string& sizes = "") const {
+    const qtune_signature* signature = nullptr;
+    check(qtune_model_find(get(), sizes.c_str(), &signature));
+    return *signature;
+  }
+
+  /// By each input's shape.
+  const qtune_signature& match(const std::vector<std::vector<int64_t>>& shapes) const {
+    std::vector<qtune_tensor> inputs;
+    inputs.reserve(shapes.size());
+    for (const auto& shape : shapes) inputs.push_back({nullptr, nullptr, shape.size(), shape.data(), 0});
+    const qtune_signature* signature = nullptr;
+    check(qtune_model_match(get(), inputs.data(), inputs.size(), &signature));
+    return *signature;
+  }
+};
+
+class Session : public detail::Handle<qtune_session> {
+ public:
+  explicit Session(const Model& model, int32_t threads = 0)
+      : Handle(qtune_session_free, qtune_session_create, model.get(), threads) {}
+
+  void run(const qtune_signature& signature, const void* const* inputs, void* const* outputs,
+           const qtune_executor* executor = nullptr) {
+    check(qtune_session_run(get(), &signature, inputs, outputs, executor));
+  }
+
+  void run_host(const qtune_signature& signature, const void* const* inputs, void* const* outputs,
+                const qtune_executor* executor = nullptr) {
+    check(qtune_session_run_host(get(), &signature, inputs, outputs, executor));
+  }
+
+  void check_status(const qtune_executor* executor = nullptr) { check(qtune_session_status(get(), executor)); }
+};
+
 }  // namespace qtune::api
