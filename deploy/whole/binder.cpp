@@ -20,11 +20,11 @@ constexpr std::int64_t kBriefMacs = 1 << 19;
 constexpr std::int64_t kBriefBytes = 16 << 10;
 
 /// Never null, and as aligned as the offset.
-void* made_up_address(Location location) {
+void* made_up_address(Relocatable location) {
   return std::bit_cast<void*>(((location.base + 1) << kOffsetBits) + location.offset);
 }
 
-Location location_of(std::uint64_t address) {
+Relocatable location_of(std::uint64_t address) {
   return {static_cast<std::int64_t>(address >> kOffsetBits) - 1,
           static_cast<std::int64_t>(address % (std::uint64_t{1} << kOffsetBits))};
 }
@@ -40,7 +40,7 @@ void give_operands(GivenOperands& given, const LinkedKernel& kernel, const Invoc
       continue;
     }
     const Binding& binding = call.tensors.at(name);
-    Location location = whereabouts.of_buffer(binding.buffer);
+    Relocatable location = whereabouts.of_buffer(binding.buffer);
     location.offset += binding.offset_bytes;
     const auto [batch, head, row] = binding.strides.value_or(std::array<std::int64_t, 3>{});
     const kernels_strides strides{batch, head, row};
@@ -99,7 +99,7 @@ c::image_call CallBinder::bind(const Invocation& call, kernels_phase phase, cons
   std::vector<c::image_relocation> relocations;
   for (const std::int64_t word : kernel.pointer_words) {
     if (argument[word] == 0) continue;
-    const Location location = location_of(argument[word]);
+    const Relocatable location = location_of(argument[word]);
     argument[word] = location.offset;
     relocations.push_back({word, location.base});
   }

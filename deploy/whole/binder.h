@@ -16,16 +16,16 @@
 namespace qtune::whole {
 
 /// An address that is known only when the image runs.
-struct Location {
+struct Relocatable {
   std::int64_t base = 0;  // a c::base, or a port's
   std::int64_t offset = 0;
 };
 
 /// Where a call finds what it needs.
 struct Whereabouts {
-  std::function<Location(BufferId)> of_buffer;
-  Location packed;
-  Location workspace;
+  std::function<Relocatable(BufferId)> of_buffer;
+  Relocatable packed;
+  Relocatable workspace;
 };
 
 /// A kernel of the build, ready to be called.

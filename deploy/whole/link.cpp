@@ -125,7 +125,7 @@ class Linker {
     for (const Invocation& call : recipe.calls) {
       const auto packed = weights_.packed_offsets.find(&call);
       const Whereabouts whereabouts{
-          .of_buffer = [&](BufferId buffer) { return Location{places[buffer].base, places[buffer].offset}; },
+          .of_buffer = [&](BufferId buffer) { return Relocatable{places[buffer].base, places[buffer].offset}; },
           .packed = {c::kWeightsBase, packed != weights_.packed_offsets.end() ? packed->second : 0},
           .workspace = {c::kArenaBase, arena.offsets[recipe.buffers.size() + calls.size()]}};
       calls.push_back(binder_.bind(call, KERNELS_RUN, whereabouts));

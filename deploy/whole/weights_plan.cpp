@@ -100,7 +100,7 @@ class Filler {
       const auto of_buffer = [&](BufferId buffer) {
         const std::string* const contents = copy.recipe->buffers[buffer].contents.get();
         const auto& offsets = passing_offsets.contains(contents) ? passing_offsets : plan_.constant_offsets;
-        return Location{c::kWeightsBase, offsets.at(contents)};
+        return Relocatable{c::kWeightsBase, offsets.at(contents)};
       };
       const Invocation* const packer = copy.calls.front();
       calls.push_back(
