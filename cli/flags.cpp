@@ -16,6 +16,9 @@ void add_source(CLI::App& app, SourceOptions& source) {
   add_list("--task", source.keys, "KEY", "A task in place of SOURCE, such as dense:m=128,n=768,k=768");
   add_list("--dim", source.dims, "NAME=N[,N]", "Sizes of a named dimension, such as sequence=128");
   add_list("--input", source.inputs, "NAME=NxN", "An input's whole shape, such as image=1x3x224x224");
+  add_list("--shapes", source.shapes, "NAME=NxN[,NAME=NxN]",
+           "The inputs' whole shapes at one of several sets of sizes");
+  app.add_flag("--whole", source.whole, "Every node of the model, and not only its int8 products");
   app.add_option("--layout", source.layout, "Of the convolutions' tensors (default: nhwc)")
       ->check(CLI::IsMember({"nhwc", "nchw", "nchw4c", "nchw32c"}));
 }

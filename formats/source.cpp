@@ -7,6 +7,7 @@
 #include "base/format.h"
 #include "base/parse.h"
 #include "formats/autotvm/log.h"
+#include "formats/onnx/whole.h"
 #include "tasks/key.h"
 #include "tasks/sources.h"
 #include "tasks/tasks_file.h"
@@ -41,13 +42,18 @@ LoadedTasks read_source(const SourceOptions& source, const Feedback& feedback) {
   const ShapeOptions shapes = shapes_of(source);
   const auto kind = source.path.empty() ? std::nullopt : std::optional(kind_of_source(source.path));
   if (kind == SourceKind::model) {
-    Extraction extraction = extract_tasks(source.path, shapes);
+    if (source.whole && !source.layout.empty() && source.layout != "nhwc") {
+      throw std::invalid_argument("a whole model keeps its images in nhwc; leave out --layout");
+    }
+    Extraction extraction =
+        source.whole ? whole::extract_all_tasks(source.path, shapes) : extract_tasks(source.path, shapes);
     for (const std::string& text : extraction.notices) feedback.notice(text);
     return {std::move(extraction.tasks), std::move(extraction.files)};
   }
-  if (!shapes.dims.empty() || !shapes.inputs.empty()) {
-    throw std::invalid_argument("these tasks have their shapes already; leave out --dim and --input");
+  if (!shapes.dims.empty() || !shapes.inputs.empty() || !shapes.shapes.empty()) {
+    throw std::invalid_argument("these tasks have their shapes already; leave out --dim and --input, and --shapes too");
   }
+  if (source.whole) throw std::invalid_argument("--whole takes the tasks of a model; give one, or leave out --whole");
   if (kind == SourceKind::tasks_file) return {read_tasks_file(source.path), {source.path}};
   if (kind == SourceKind::autotvm_log) return {autotvm::tasks_of(autotvm::read_log(source.path)), {source.path}};
   TaskList tasks;
@@ -58,18 +64,27 @@ LoadedTasks read_source(const SourceOptions& source, const Feedback& feedback) {
 }  // namespace
 
 ShapeOptions shapes_of(const SourceOptions& source) {
-  return {parse_bindings(source.dims, ',', "--dim sequence=128,384"),
-          parse_bindings(source.inputs, 'x', "--input image=1x3x224x224")};
+  ShapeOptions options{parse_bindings(source.dims, ',', "--dim sequence=128,384"),
+                       parse_bindings(source.inputs, 'x', "--input image=1x3x224x224")};
+  for (const std::string& set : source.shapes) {
+    std::vector<std::string> each;
+    for (const auto part : std::views::split(set, ',')) each.emplace_back(part.begin(), part.end());
+    options.shapes.push_back(parse_bindings(each, 'x', "--shapes image=1x3x224x224,mask=1x224x224"));
+  }
+  return options;
 }
 
 std::vector<std::string> arguments_of(const SourceOptions& source) {
   std::vector<std::string> words;
   if (!source.path.empty()) words.push_back(source.path);
-  for (const auto& [flag, values] :
-       {std::pair("--task", &source.keys), {"--dim", &source.dims}, {"--input", &source.inputs}}) {
+  for (const auto& [flag, values] : {std::pair("--task", &source.keys),
+                                     {"--dim", &source.dims},
+                                     {"--input", &source.inputs},
+                                     {"--shapes", &source.shapes}}) {
     for (const std::string& value : *values) words.insert(words.end(), {flag, value});
   }
   if (!source.layout.empty()) words.insert(words.end(), {"--layout", source.layout});
+  if (source.whole) words.emplace_back("--whole");
   return words;
 }
 

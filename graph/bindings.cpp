@@ -118,6 +118,22 @@ Extents shape_of(const Declaration& input, const Values& values, std::set<std::s
   return shape;
 }
 
+/// Each --shapes is bound as if its shapes had been given with --input.
+Bindings bind_each_set(const std::vector<Declaration>& inputs, const ShapeOptions& options) {
+  Bindings all;
+  for (InputShapes set : options.shapes) {
+    for (const auto& [name, shape] : options.inputs) {
+      if (!set.emplace(name, shape).second) refuse("both --shapes and --input give '{}'; remove one of them", name);
+    }
+    Bindings own = bind_inputs(inputs, {options.dims, set});
+    std::ranges::move(own.shapes, std::back_inserter(all.shapes));
+    if (all.shapes.size() > kMaxCombinations)
+      refuse("there are more than {} sets of sizes; give fewer", kMaxCombinations);
+    all.notices = std::move(own.notices);
+  }
+  return all;
+}
+
 }  // namespace
 
 std::string declaration_of(const std::vector<Dimension>& dimensions) {
@@ -137,6 +153,7 @@ bool allows(const Declaration& input, const Extents& shape) {
 }
 
 Bindings bind_inputs(const std::vector<Declaration>& inputs, const ShapeOptions& options) {
+  if (!options.shapes.empty()) return bind_each_set(inputs, options);
   check_dims(inputs, options);
   for (const auto& [name, shape] : options.inputs) check_input(inputs, name, shape, options);
 
@@ -152,6 +169,22 @@ Bindings bind_inputs(const std::vector<Declaration>& inputs, const ShapeOptions&
     }
   }
   return {std::move(all), {notices.begin(), notices.end()}};
+}
+
+std::string name_of_sizes(const std::vector<Declaration>& inputs, const ShapeOptions& options,
+                          const InputShapes& shapes) {
+  std::map<std::string, std::string> values;
+  for (const Declaration& input : inputs) {
+    for (std::size_t axis = 0; input.dimensions && axis < input.dimensions->size(); ++axis) {
+      const std::string& dimension = (*input.dimensions)[axis].name;
+      if (options.dims.contains(dimension)) values[dimension] = std::to_string(shapes.at(input.name).at(axis));
+    }
+    const auto names_it = [&](const InputShapes& set) { return set.contains(input.name); };
+    if (std::ranges::any_of(options.shapes, names_it)) values[input.name] = text_of(shapes.at(input.name));
+  }
+  std::string name;
+  for (const auto& [what, value] : values) name += text::format("{}{}={}", name.empty() ? "" : " ", what, value);
+  return name;
 }
 
 InputShapes nearest_shapes(const std::vector<Declaration>& inputs, InputShapes shapes,

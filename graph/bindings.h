@@ -26,6 +26,10 @@ bool allows(const Declaration& input, const Extents& shape);
 /// Throws std::invalid_argument.
 Bindings bind_inputs(const std::vector<Declaration>& inputs, const ShapeOptions& options);
 
+/// As in "batch=1 sequence=128" or "image=1x3x224x224": what each --dim and --shapes gives in these shapes.
+std::string name_of_sizes(const std::vector<Declaration>& inputs, const ShapeOptions& options,
+                          const InputShapes& shapes);
+
 /// The shapes with each dimension that `dims` names at the nearest of its sizes. Throws std::invalid_argument.
 InputShapes nearest_shapes(const std::vector<Declaration>& inputs, InputShapes shapes,
                            const std::map<std::string, Extents>& dims);

@@ -29,17 +29,17 @@ Extents moving(std::int64_t rank, std::int64_t from, std::int64_t to) {
   return permutation;
 }
 
-std::int64_t lanes_of(const Form& form, std::int64_t block) { return (form.channels + block - 1) / block * block; }
+std::int64_t lanes_of(const ImageForm& form, std::int64_t block) { return (form.channels + block - 1) / block * block; }
 
 /// NHWC images with `count` channels: the first that they have, and then their last again.
-std::string with_channels(Editor& editor, const std::string& tensor, const Form& form, std::int64_t count) {
+std::string with_channels(Editor& editor, const std::string& tensor, const ImageForm& form, std::int64_t count) {
   Extents picks(count);
   for (std::int64_t i = 0; i < count; ++i) picks[i] = std::min(i, form.channels - 1);
   return editor.add({"Gather", {tensor, editor.integers(picks)}, {{"axis", form.axes + 1}}});
 }
 
 /// An extent of 0 keeps the tensor's own.
-std::string with_last_axes(Editor& editor, const std::string& tensor, const Form& form, Extents last) {
+std::string with_last_axes(Editor& editor, const std::string& tensor, const ImageForm& form, Extents last) {
   last.insert(last.begin(), form.axes + 1, 0);
   return editor.add({"Reshape", {tensor, editor.integers(last)}});
 }
@@ -57,7 +57,7 @@ bool holds_8_bits(const Graph& graph, const std::string& tensor) {
 
 Images::Images(Editor& editor, const Graph& graph, Layout layout) : editor_(editor), graph_(graph), layout_(layout) {}
 
-std::string Images::to_nhwc(std::string tensor, Layout from, const Form& form) {
+std::string Images::to_nhwc(std::string tensor, Layout from, const ImageForm& form) {
   if (from == Layout::nhwc) return tensor;
   const std::int64_t block = block_of(from);
   tensor = editor_.add({"Transpose", {tensor}, {{"perm", moving(form.axes + (block == 0 ? 2 : 3), 1, form.axes + 1)}}});
@@ -66,7 +66,7 @@ std::string Images::to_nhwc(std::string tensor, Layout from, const Form& form) {
   return form.channels % block == 0 ? tensor : with_channels(editor_, tensor, form, form.channels);
 }
 
-std::string Images::from_nhwc(std::string tensor, Layout to, const Form& form) {
+std::string Images::from_nhwc(std::string tensor, Layout to, const ImageForm& form) {
   if (to == Layout::nhwc) return tensor;
   const std::int64_t block = block_of(to);
   if (block != 0) {
@@ -76,7 +76,7 @@ std::string Images::from_nhwc(std::string tensor, Layout to, const Form& form) {
   return editor_.add({"Transpose", {tensor}, {{"perm", moving(form.axes + (block == 0 ? 2 : 3), form.axes + 1, 1)}}});
 }
 
-std::string Images::twin_of(const std::string& tensor, const Form& form) {
+std::string Images::twin_of(const std::string& tensor, const ImageForm& form) {
   if (form.layout == layout_) return tensor;
   if (twins_.contains(tensor) && twins_.at(tensor).form == form) return twins_.at(tensor).name;
   std::string name = from_nhwc(to_nhwc(tensor, form.layout, form), layout_, form);
@@ -84,7 +84,7 @@ std::string Images::twin_of(const std::string& tensor, const Form& form) {
   return name;
 }
 
-std::string Images::add(Node node, const Form& form) {
+std::string Images::add(Node node, const ImageForm& form) {
   if (form.layout == layout_) return editor_.add(node);
   const std::string tensor = std::exchange(node.outputs.front(), editor_.fresh_name());
   const Twin& twin = twins_[tensor] = {editor_.add(node), form};
@@ -107,7 +107,7 @@ void Images::read_twins(Node& node) const {
 bool Images::carry_elementwise(Node node) {
   const auto leader = std::ranges::find_if(node.inputs, [&](const auto& name) { return written_twin(name); });
   if (leader == node.inputs.end()) return false;
-  const Form form = twins_.at(*leader).form;
+  const ImageForm form = twins_.at(*leader).form;
   const bool is_whole = block_of(layout_) == 0 || form.channels % block_of(layout_) == 0;
   if (!kElementwise.contains(node.op) && !(is_whole && kElementwiseInWholeBlocks.contains(node.op))) return false;
   const auto follows = [&](const std::string& name) {
@@ -132,16 +132,16 @@ bool Images::carry_concatenation(Node node) {
   if (layout_ != Layout::nhwc || (node.op != "Concat" && node.op != "QLinearConcat")) return false;
   // A QLinearConcat's inputs are a scale and a zero point, then each part with its own.
   const bool is_quantized = node.op != "Concat";
-  std::vector<Form> parts;
+  std::vector<ImageForm> parts;
   for (std::size_t i = is_quantized ? 2 : 0; i < node.inputs.size(); i += is_quantized ? 3 : 1) {
     if (!twins_.contains(node.inputs[i])) return false;
     parts.push_back(twins_.at(node.inputs[i]).form);
   }
   if (parts.empty()) return false;
-  Form whole{.channels = 0, .axes = parts.front().axes};
+  ImageForm whole{.channels = 0, .axes = parts.front().axes};
   const double axis = node.attribute("axis", 0);
   if (axis != 1 && axis != static_cast<double>(-1 - whole.axes)) return false;
-  for (const Form& part : parts) whole.channels += part.channels;
+  for (const ImageForm& part : parts) whole.channels += part.channels;
   node.attributes["axis"] = whole.axes + 1;
   read_twins(node);
   add(node, whole);

@@ -14,12 +14,12 @@
 namespace qtune::ort {
 
 /// How images lie in the model.
-struct Form {
+struct ImageForm {
   Layout layout = Layout::nchw;  // or nhwc
   std::int64_t channels = 1;
   std::int64_t axes = 2;  // spatial ones
 
-  bool operator==(const Form&) const = default;
+  bool operator==(const ImageForm&) const = default;
 };
 
 class Images {
@@ -27,10 +27,10 @@ class Images {
   Images(Editor& editor, const Graph& graph, Layout layout);
 
   /// Converts the tensor if it has no twin yet.
-  std::string twin_of(const std::string& tensor, const Form& form);
+  std::string twin_of(const std::string& tensor, const ImageForm& form);
 
   /// Adds a node that writes twins. `node` has the model's name for its first output, whose twin is returned.
-  std::string add(Node node, const Form& form);
+  std::string add(Node node, const ImageForm& form);
 
   /// Adds the model's node, working on twins if it follows a convolution and can.
   void carry(const Node& node);
@@ -38,7 +38,7 @@ class Images {
  private:
   struct Twin {
     std::string name;
-    Form form;
+    ImageForm form;
     bool is_converted = false;  // from the model's tensor, and not the other way
   };
 
@@ -51,8 +51,8 @@ class Images {
   bool carry_pooling(const Node& pool);
 
   void read_twins(Node& node) const;
-  std::string to_nhwc(std::string tensor, Layout from, const Form& form);
-  std::string from_nhwc(std::string tensor, Layout to, const Form& form);
+  std::string to_nhwc(std::string tensor, Layout from, const ImageForm& form);
+  std::string from_nhwc(std::string tensor, Layout to, const ImageForm& form);
 
   Editor& editor_;
   const Graph& graph_;

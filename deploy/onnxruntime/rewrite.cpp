@@ -88,8 +88,8 @@ class Rewriter {
   void add_convolution(Node& node, const Match& match) {
     const auto& conv = std::get<Convolution>(match.workload.shape);
     const std::int64_t axes = std::ssize(match.output_shape) - 2;
-    const Form in{match.workload.layout, conv.channels, axes};
-    const Form out{match.workload.layout, conv.filters, axes};
+    const ImageForm in{match.workload.layout, conv.channels, axes};
+    const ImageForm out{match.workload.layout, conv.filters, axes};
     node.inputs[slot::a] = images.twin_of(add_rearranged(editor, graph_, match.a), in);
     node.inputs[slot::w] = add_rearranged(editor, graph_, match.w);
     if (std::string& residual = node.inputs[slot::residual]; !residual.empty())

@@ -11,7 +11,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Location location_of(const onnx::TensorProto& tensor, const fs::path& model) {
+DataLocation location_of(const onnx::TensorProto& tensor, const fs::path& model) {
   const auto count_of = [&](const std::string& digits) {
     const auto count = text::parse_integer<std::uintmax_t>(digits);
     if (!count)
@@ -19,7 +19,7 @@ Location location_of(const onnx::TensorProto& tensor, const fs::path& model) {
     return *count;
   };
   const auto elements = static_cast<std::uintmax_t>(elements_of({tensor.dims().begin(), tensor.dims().end()}));
-  Location location{.length = elements * bytes_of(static_cast<Element>(tensor.data_type()))};
+  DataLocation location{.length = elements * bytes_of(static_cast<Element>(tensor.data_type()))};
   for (const auto& entry : tensor.external_data()) {
     if (entry.key() == "location") location.file = entry.value();
     if (entry.key() == "offset") location.offset = count_of(entry.value());
@@ -57,7 +57,7 @@ void resolve(onnx::TensorProto& tensor, bool is_wanted_whole, const fs::path& mo
   }
   if (tensor.data_location() != onnx::TensorProto::EXTERNAL) return;
 
-  const Location location = location_of(tensor, model);
+  const DataLocation location = location_of(tensor, model);
   const fs::path file = find_file(location.file, model, found);
   std::error_code error;
   const std::uintmax_t size = fs::file_size(found.folder / file, error);
@@ -89,14 +89,14 @@ ExternalFiles resolve_external_data(onnx::GraphProto& graph, const fs::path& mod
 }
 
 std::string read_external(const onnx::TensorProto& tensor, const fs::path& folder, const fs::path& model) {
-  const Location location = location_of(tensor, model);
+  const DataLocation location = location_of(tensor, model);
   std::string bytes(location.length, '\0');
   std::ifstream stream(folder / location.file, std::ios::binary);
   if (stream.seekg(static_cast<std::streamoff>(location.offset)).read(bytes.data(), std::ssize(bytes))) return bytes;
   refuse("cannot read the external data '{}' of '{}'; check its permissions", location.file, model.string());
 }
 
-void point_at(onnx::TensorProto& tensor, const Location& location) {
+void point_at(onnx::TensorProto& tensor, const DataLocation& location) {
   tensor.clear_raw_data();
   tensor.set_data_location(onnx::TensorProto::EXTERNAL);
   tensor.clear_external_data();

@@ -8,7 +8,7 @@
 
 namespace qtune {
 
-struct Location {
+struct DataLocation {
   std::string file;  // relative to Graph::data_folder
   std::uintmax_t offset = 0;
   std::uintmax_t length = 0;
@@ -28,7 +28,7 @@ std::string read_external(const onnx::TensorProto& tensor, const std::filesystem
                           const std::filesystem::path& model);
 
 /// Makes the tensor's data external.
-void point_at(onnx::TensorProto& tensor, const Location& location);
+void point_at(onnx::TensorProto& tensor, const DataLocation& location);
 
 /// Initializers and attributes, those of subgraphs too.
 void for_each_tensor(onnx::GraphProto& graph, const std::function<void(onnx::TensorProto&)>& visit);

@@ -21,22 +21,6 @@ void require_candidates(const Model& model) {
   if (std::ranges::all_of(products, has_obstacle)) refuse_without_tasks(model.path, model.graph, products);
 }
 
-/// As in "batch=1 sequence=128": the value that each --dim has in these shapes.
-std::string name_of_sizes(const Model& model, const ShapeOptions& options, const InputShapes& shapes) {
-  std::map<std::string, std::int64_t> values;
-  for (const Declaration& input : model.inputs) {
-    for (std::size_t axis = 0; input.dimensions && axis < input.dimensions->size(); ++axis) {
-      const std::string& dimension = (*input.dimensions)[axis].name;
-      if (options.dims.contains(dimension)) values[dimension] = shapes.at(input.name).at(axis);
-    }
-  }
-  std::string name;
-  for (const auto& [dimension, value] : values) {
-    name += text::format("{}{}={}", name.empty() ? "" : " ", dimension, value);
-  }
-  return name;
-}
-
 }  // namespace
 
 Extraction extract_tasks(const std::filesystem::path& path, const ShapeOptions& shapes) {
@@ -51,7 +35,7 @@ Extraction extract_tasks(const std::filesystem::path& path, const ShapeOptions& 
   const std::set<InputShapes> distinct(bindings.shapes.begin(), bindings.shapes.end());  // --dim may repeat a value
   std::set<std::string> sizes_done;
   for (const InputShapes& inputs : bindings.shapes) {
-    const std::string sizes = name_of_sizes(model, shapes, inputs);
+    const std::string sizes = name_of_sizes(model.inputs, shapes, inputs);
     if (!sizes_done.insert(sizes).second) continue;
     const Matches matches = match_at(graph, inputs);
     for (const Match& match : matches.found) {

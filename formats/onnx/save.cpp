@@ -86,7 +86,7 @@ void save_model(const Model& model, const fs::path& path, const Paths& in_use) {
   }
   pairs.emplace_back(file, Destination(data, with(in_use, path)));
 
-  std::vector<Location> locations;
+  std::vector<DataLocation> locations;
   std::uintmax_t offset = 0;
   for (onnx::TensorProto* tensor : tensors) {
     const std::string bytes = tensor->has_raw_data() ? std::move(*tensor->mutable_raw_data())

@@ -1,0 +1,202 @@
+// The map's formula is copied into the product, and what a plain epilogue can do is then taken off both of its ends:
+//
+//   x  * constants + constants    the rest    / scale, round, + zero
+//      w_scale and bias_f32       formula     out_scale and out_zero
+#include <algorithm>
+
+#include "graph/whole/fusion/fusion.h"
+#include "graph/whole/fusion/reader.h"
+#include "tasks/operators/pool.h"
+
+namespace qtune::whole {
+namespace {
+
+bool is_elementwise(const Job& job) {
+  const formula::Formula& formula = job.draft.formula;
+  return job.is_map() && job.stores.size() == 1 && !formula.fault && !uses_indices(formula) &&
+         std::ranges::none_of(formula.values, is_reduction, &formula::Value::op);
+}
+
+/// Whether an integer that is read is only ever made a real.
+bool is_read_as_real(const Draft& draft, ValueId load) {
+  return draft[load].type == Type::f32 || std::ranges::all_of(draft.formula.values, [&](const formula::Value& value) {
+           return value.op == Op::real || std::ranges::count(value.arguments, load) == 0;
+         });
+}
+
+/// The one value that is computed from `id`.
+std::optional<ValueId> sole_user(const Draft& draft, ValueId id) {
+  std::optional<ValueId> user;
+  for (ValueId other = id; other < std::ssize(draft.formula.values); ++other) {
+    const std::int64_t uses = std::ranges::count(draft[other].arguments, id);
+    if (uses > 1 || (uses == 1 && user)) return std::nullopt;
+    if (uses == 1) user = other;
+  }
+  return user;
+}
+
+class Absorber {
+ public:
+  Absorber(const Job& map, ValueId load, Job source, const OutputReader& reader, Agenda& agenda)
+      : map_(map), load_(load), reader_(reader), agenda_(agenda), fused_(std::move(source)) {}
+
+  std::optional<Job> absorb() && {
+    const auto out = reader_.binding_at({map_.stores[0]}, store_.address);
+    if (!out) return std::nullopt;
+    fused_.call.tensors["out"] = *out;
+    fused_.nodes.insert(map_.nodes.begin(), map_.nodes.end());
+    fused_.rounds_midway |= map_.rounds_midway;
+    const bool only_moves = store_.value == load_ && store_.type == output_of(fused_.call.workload).type;
+    if (only_moves) return std::move(fused_);
+    if (map_.draft[store_.value].type != Type::f32 || !is_read_as_real(map_.draft, load_)) return std::nullopt;
+    const bool fits = is_product(fused_.call.workload) ? into_product() : into_average();
+    return fits ? std::optional(std::move(fused_)) : std::nullopt;
+  }
+
+ private:
+  std::int64_t channels() const { return reader_.extents()[channel_axis]; }
+
+  ValueId take_quantization(const Draft& draft, ValueId stored) {
+    if (!is_8bit(store_.type)) return stored;
+    const auto [real, scale, zero] = quantization_of(draft, stored, store_.type);
+    fused_.call.scalars.set_scalar("out_scale", scale);
+    fused_.call.scalars.set_scalar("out_zero", zero);
+    return real;
+  }
+
+  bool into_average() {
+    if (fused_.call.workload.op != &pool_operator() || !is_8bit(store_.type)) return false;
+    Pooling pooling = pooling_of(fused_.call.workload);
+    if (pooling.kind == PoolKind::max || pooling.out != Type::f32) return false;
+    pooling.out = store_.type;
+    fused_.call.workload = workload_of(pooling);
+    return take_quantization(map_.draft, store_.value) == load_;
+  }
+
+  /// Another tensor that the map reads, as an operand of the epilogue.
+  std::optional<ValueId> as_operand(const formula::Value& load, Draft& draft) const {
+    const Binding& tensor = map_.draft.tensors[load.position];
+    const Type type = map_.draft.formula.tensors[load.position];
+    if (type == Type::f32 && reader_.strides_at(load.address) == Extents{0, 0, 0, 0, channels() > 1 ? 1 : 0}) {
+      return draft.read(Op::channel, tensor, type);
+    }
+    const auto binding = reader_.binding_at(tensor, load.address);
+    const bool takes_tensors = !product_of(fused_.call.workload).is<BatchMatmul>();
+    if (!binding || !takes_tensors || (type != Type::f32 && !is_8bit(type))) return std::nullopt;
+    return draft.read(Op::element, *binding, type);
+  }
+
+  bool into_product() {
+    if (output_of(fused_.call.workload).type == Type::s32) {
+      for (const char* scale : {"a_scale", "w_scale"}) fused_.call.tensors[scale] = {agenda_.add_reals({1})};
+    }
+    Draft whole;
+    const ValueId given = undo_conversion(fused_, whole);
+    bool fits = true;
+    DraftCopier copy(map_.draft, whole, [&](ValueId id, DraftCopier&) -> std::optional<ValueId> {
+      const formula::Value& value = map_.draft[id];
+      if (id == load_ || (value.op == Op::real && value.arguments[0] == load_)) return given;
+      if (value.op != Op::load) return std::nullopt;
+      const auto operand = as_operand(value, whole);
+      fits &= operand.has_value();
+      return operand.value_or(given);
+    });
+    const ValueId stored = copy(store_.value);
+    if (!fits) return false;
+
+    const ValueId last = take_quantization(whole, stored);
+    const ValueId first = take_linear_start(whole, last);
+    if (first != last) {
+      fused_.result = DraftCopier(whole, fused_.draft, [&](ValueId id, DraftCopier& again) {
+        if (id == first) return std::optional(fused_.draft.add({.op = Op::given}));
+        return without_division(whole, id, fused_.draft, again, agenda_, channels());
+      })(last);
+    }
+    Product product = product_of(fused_.call.workload);
+    product.out = store_.type;
+    fused_.call.workload = workload_of(product);
+    return true;
+  }
+
+  /// One for all channels or one for each. None unless they are constant.
+  std::vector<float> constants_of(const Draft& draft, ValueId id) const {
+    if (const auto number = draft.constant(id)) return {*number};
+    if (draft[id].op != Op::channel) return {};
+    return agenda_.numbers(draft.tensors[draft[id].position], Type::f32, channels());
+  }
+
+  /// Folds the first factors and terms into the product's scales and bias, and gives the value that it then computes.
+  ValueId take_linear_start(Draft& draft, ValueId last) {
+    const ValueId given = draft.add({.op = Op::given});
+    Product product = product_of(fused_.call.workload);
+    std::vector<float> scales = constant_operand(fused_, "w_scale", agenda_, 1);
+    std::vector<float> biases = constant_operand(fused_, "bias_f32", agenda_, 0);
+    if (steps::residual_of(product.epilogue) || scales.empty() || biases.empty()) return given;
+    const auto update = [](std::vector<float>& values, const std::vector<float>& others, const auto& function) {
+      values.resize(std::max(values.size(), others.size()), values[0]);
+      for (std::size_t i = 0; i < values.size(); ++i) values[i] = function(values[i], others[i % others.size()]);
+    };
+
+    ValueId reached = given;
+    for (auto user = sole_user(draft, reached); reached != last && user; user = sole_user(draft, reached)) {
+      const formula::Value& step = draft[*user];
+      const bool commutes = step.op == Op::add || step.op == Op::mul;
+      if (!commutes && ((step.op != Op::sub && step.op != Op::div) || step.arguments[0] != reached)) break;
+      const std::vector<float> others = constants_of(draft, step.arguments[step.arguments[0] == reached ? 1 : 0]);
+      const bool is_factor = step.op == Op::mul || step.op == Op::div;
+      const auto is_tame = [&](float number) { return is_factor ? std::isnormal(number) : std::isfinite(number); };
+      if (others.empty() || !std::ranges::all_of(others, is_tame)) break;
+      const auto function = [&](float value, float other) {
+        if (is_factor) return step.op == Op::mul ? value * other : value / other;
+        return step.op == Op::add ? value + other : value - other;
+      };
+      update(biases, others, function);
+      if (is_factor) update(scales, others, function);
+      if (!is_factor) product.epilogue.add(steps::kBiasF32);
+      reached = *user;
+    }
+    if (reached == given) return given;
+
+    fused_.call.workload = workload_of(product);
+    fused_.call.tensors["w_scale"] = {agenda_.add_reals(scales)};
+    fused_.call.scalars.set_scalar("w_scale_per_channel", scales.size() == 1 ? 0 : 1);
+    biases.resize(channels(), biases[0]);
+    if (product.epilogue.has(steps::kBiasF32)) fused_.call.tensors["bias_f32"] = {agenda_.add_reals(biases)};
+    return reached;
+  }
+
+  const Job& map_;
+  const formula::Store& store_ = map_.draft.formula.stores[0];
+  ValueId load_;
+  const OutputReader& reader_;
+  Agenda& agenda_;
+  Job fused_;
+};
+
+/// Of the calls that the map could join, the last to run. The others' outputs have then been written.
+std::optional<Job> absorbed(const Job& map, Agenda& agenda, const Traffic& traffic) {
+  std::map<std::size_t, ValueId, std::greater<>> loads;
+  for (ValueId id = 0; id < std::ssize(map.draft.formula.values); ++id) {
+    if (map.draft[id].op != Op::load) continue;
+    if (const auto source = traffic.sole_source(map.draft.tensors[map.draft[id].position].buffer)) loads[*source] = id;
+  }
+  for (const auto& [position, load] : loads) {
+    const Job& source = agenda.jobs[position];
+    const auto reader = source.is_map() || source.result ? std::nullopt : OutputReader::of(map, load, source);
+    if (!reader) continue;
+    if (auto fused = Absorber(map, load, source, *reader, agenda).absorb()) return fused;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void fuse_epilogues(Agenda& agenda) {
+  const Traffic traffic(agenda);
+  for (Job& job : agenda.jobs) {
+    if (!is_elementwise(job)) continue;
+    if (auto fused = absorbed(job, agenda, traffic)) job = std::move(*fused);
+  }
+}
+
+}  // namespace qtune::whole

@@ -1,0 +1,18 @@
+// Passes that join jobs, in the order in which they run. Each leaves the jobs that it has replaced for
+// remove_dead_work().
+#pragma once
+
+#include "graph/whole/agenda.h"
+
+namespace qtune::whole {
+
+/// A map that is the only reader of a product, and takes its outputs one by one, becomes that product's epilogue.
+void fuse_epilogues(Agenda& agenda);
+
+/// A batch_matmul, a softmax of its rows and a second batch_matmul become one attention.
+void fuse_attention(Agenda& agenda);
+
+/// Dense products of one activation, such as Q, K and V, become one with their weights side by side.
+void merge_siblings(Agenda& agenda);
+
+}  // namespace qtune::whole

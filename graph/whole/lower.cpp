@@ -1,0 +1,103 @@
+#include "graph/whole/lower.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/message.h"
+#include "graph/whole/fusion/fusion.h"
+#include "graph/whole/schedule.h"
+#include "graph/whole/translate.h"
+#include "tasks/operator.h"
+
+namespace qtune::whole {
+namespace {
+
+/// Moves into a recipe the buffers that its calls and ports use.
+class BufferKeeper {
+ public:
+  BufferKeeper(const Agenda& agenda, Recipe& recipe) : agenda_(agenda), recipe_(recipe) {}
+
+  BufferId keep(BufferId buffer) {
+    const auto [entry, is_new] = kept_.try_emplace(buffer, recipe_.buffers.size());
+    if (is_new) recipe_.buffers.push_back(agenda_.buffers[buffer]);
+    return entry->second;
+  }
+
+ private:
+  const Agenda& agenda_;
+  Recipe& recipe_;
+  std::unordered_map<BufferId, BufferId> kept_;
+};
+
+Port port_of(const Graph& graph, const std::string& name, BufferId buffer) {
+  return {name, static_cast<int>(graph[name].element), graph[name].shape.value_or(Extents()), buffer};
+}
+
+void add_calls(Agenda& agenda, BufferKeeper& buffers, Lowered& lowered) {
+  for (const Job& job : agenda.jobs) {
+    Invocation& call = lowered.recipe.calls.emplace_back(invocation_of(job, agenda));
+    for (auto& [name, tensor] : call.tensors) tensor.buffer = buffers.keep(tensor.buffer);
+    for (const NodeId node : job.nodes) call.nodes.push_back(lowered.graph.nodes[node].label());
+  }
+}
+
+void add_checkpoints(const Translation& translation, const Scheduled& scheduled, BufferKeeper& buffers,
+                     Lowered& lowered) {
+  const Agenda& agenda = scheduled.agenda;
+  const Traffic traffic(agenda);
+  for (const Node& node : lowered.graph.nodes) {
+    for (const std::string& name : node.outputs) {
+      const auto tensor = translation.tensors.find(name);
+      if (tensor == translation.tensors.end()) continue;
+      // An output may have been computed a second time, in another order.
+      const auto port = std::ranges::find(translation.output_names, name);
+      const auto location = port == translation.output_names.end()
+                                ? scheduled.locations.find(tensor->second)
+                                : Location{scheduled.outputs[port - translation.output_names.begin()], 0,
+                                           in_order(tensor->second->elements())};
+      if (!location) continue;
+      std::vector path{*location};
+      if (agenda.moved_to.contains(location->buffer)) path.insert(path.begin(), agenda.moved_to.at(location->buffer));
+      const auto call = traffic.writer[path[0].buffer];
+      if (call)
+        lowered.checkpoints.push_back(
+            {name, *call, buffers.keep(path[0].buffer), path, agenda.jobs[*call].rounds_midway});
+    }
+  }
+  std::ranges::stable_sort(lowered.checkpoints, {}, &Checkpoint::call);
+}
+
+}  // namespace
+
+Lowered lower(Graph graph, const std::string& why_unknown) try {
+  Lowered lowered{.graph = std::move(graph)};
+  Flow flow;
+  const Translation translation = translate(lowered.graph, flow, why_unknown);
+  lowered.uncovered = translation.uncovered;
+
+  Scheduled scheduled = schedule(flow, translation.outputs);
+  Agenda& agenda = scheduled.agenda;
+  remove_dead_work(agenda);
+  for (const auto pass : {fuse_epilogues, fuse_attention, merge_siblings}) {
+    pass(agenda);
+    remove_dead_work(agenda);
+  }
+
+  BufferKeeper buffers(agenda, lowered.recipe);
+  for (const std::string& name : translation.input_names) {
+    const BufferId buffer = lowered.recipe.inputs.size();  // the scheduler's first buffers are the inputs'
+    lowered.recipe.inputs.push_back(port_of(lowered.graph, name, buffers.keep(buffer)));
+  }
+  for (std::size_t i = 0; i < translation.output_names.size(); ++i) {
+    lowered.recipe.outputs.push_back(
+        port_of(lowered.graph, translation.output_names[i], buffers.keep(scheduled.outputs[i])));
+  }
+  add_calls(agenda, buffers, lowered);
+  add_checkpoints(translation, scheduled, buffers, lowered);
+  return lowered;
+} catch (const NotCovered& error) {
+  refuse("the model cannot run whole, as {}; leave out --whole, so that ONNX Runtime runs all but its products",
+         error.what());
+}
+
+}  // namespace qtune::whole

@@ -1,0 +1,23 @@
+// From a graph to a flow, node by node.
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "graph/whole/flow.h"
+#include "tasks/task.h"
+
+namespace qtune::whole {
+
+struct Translation {
+  std::vector<std::string> input_names;  // of the flow's first primitives
+  std::vector<std::string> output_names;
+  std::vector<Ref> outputs;  // for each of those names, and then what the uncovered nodes read
+  std::unordered_map<std::string, Ref> tensors;
+  std::vector<Skipped> uncovered;  // their results are further inputs of the flow
+};
+
+Translation translate(Graph& graph, Flow& flow, const std::string& why_unknown);
+
+}  // namespace qtune::whole
