@@ -1,6 +1,6 @@
 add_executable(tune
   audit.cpp best.cpp build.cpp compare.cpp dashboard.cpp exchange.cpp extract.cpp
-  flags.cpp infer.cpp main.cpp output.cpp progress.cpp quantize.cpp replay.cpp
+  flags.cpp infer.cpp infer_whole.cpp main.cpp output.cpp progress.cpp quantize.cpp replay.cpp
   run.cpp selftest.cpp sql.cpp)
 target_link_libraries(tune PRIVATE
   qtune_commands qtune_onnx qtune_build qtune_infer qtune_dashboard qtune_quantize

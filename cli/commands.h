@@ -58,6 +58,7 @@ struct Infer {
   std::string save;
   int repeat = 1;
   bool check = false;
+  bool profile = false;
   bool strict = false;
   bool json = false;
 };
@@ -88,14 +89,17 @@ int execute(const DashboardOptions& command, const Registry& registry);
 int execute(const ExportOptions& command, const Registry& registry);
 int execute(const ExtractCommand& command, const Registry& registry);
 int execute(const ImportCommand& command, const Registry& registry);
+int execute(const Infer& command, const Registry& registry);
 int execute(const MergeCommand& command, const Registry& registry);
 int execute(const RunCommand& command, const Registry& registry);
 int execute(const SelftestCommand& command, const Registry& registry);
 int execute(const SqlCommand& command, const Registry& registry);
 int execute(const ReplayCommand& command);
-int execute(const Infer& command);
 int execute(const Quantize& command);
 int execute(const Compare& command);
+
+/// What tune infer does with --whole.
+int execute_whole(const Infer& command, const Registry& registry);
 
 /// Parses the command line and executes its command. A bad line is std::invalid_argument.
 int parse_and_execute(int argc, char** argv, const Registry& registry);

@@ -139,6 +139,9 @@ void declare(CLI::App& app, Infer& infer) {
   app.add_flag("--strict", infer.strict, "Exit with 1 unless every answer is exact");
   app.add_option("--repeat", infer.repeat, "Timed runs")->check(CLI::Range(1, 1'000'000))->capture_default_str();
   app.add_flag("--check", infer.check, "Compare each node with ONNX Runtime's own kernel");
+  CLI::Option* const whole =
+      app.add_flag("--whole", infer.source.whole, "Run every node in qtune's own kernels, with no ONNX Runtime");
+  app.add_flag("--profile", infer.profile, "Give each call's time and its nodes")->needs(whole);
   app.add_option("--save", infer.save, "Write the rewritten model")->type_name("MODEL.onnx");
 }
 
@@ -293,8 +296,8 @@ int parse_and_execute(int argc, char** argv, const Registry& registry) {
   add<ExtractCommand>(app, "extract", "List a model's tasks", action);
   add<RunCommand>(app, "run", "Tune tasks into a history", action);
   add<BestCommand>(app, "best", "Look up each task's best kernel", action);
-  add<BuildCommand>(app, "build", "Write the best kernels with C launchers", action);
-  add<Infer>(app, "infer", "Run a model on its best kernels in ONNX Runtime", action);
+  add<BuildCommand>(app, "build", "Write the best kernels with C launchers, or a whole model in C", action);
+  add<Infer>(app, "infer", "Run a model on its best kernels, whole or in ONNX Runtime", action);
   add<DashboardOptions>(app, "dashboard", "Show a history in a browser", action);
   CLI::App& db = *app.add_subcommand("db", "Query, merge, export, import or audit a history")->require_subcommand(1);
   add<SqlCommand>(db, "sql", "Run a query that only reads", action);

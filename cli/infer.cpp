@@ -81,7 +81,8 @@ bool report(const std::vector<ort::NodeCheck>& checks, Json& result) {
 
 }  // namespace
 
-int execute(const Infer& command) {
+int execute(const Infer& command, const Registry& registry) {
+  if (command.source.whole) return execute_whole(command, registry);
   const ort::InferResult result = ort::infer(options_of(command), tell_sources);
   Json json{{"device", name_of(result.device)}, {"tasks", json_of(result.selection)}};
   if (!result.has_run) {

@@ -27,7 +27,7 @@ ALLOWED = {
     "deploy/onnxruntime": CORE | MODELS,
     "quantize": {"base", "tasks"} | MODELS,
     "tuner": CORE | MODELS | {"search/strategies"},
-    "tuner/commands": CORE | {"formats", "search/strategies", "tuner"},
+    "tuner/commands": CORE | MODELS | {"formats", "search/strategies", "tuner"},
 }
 ALLOWED["cli"] = set(ALLOWED)
 

@@ -44,6 +44,11 @@ BuildReport report_of(const aot::Build& build, bool written) {
   return report;
 }
 
+void require_own_layout(const SourceOptions& source) {
+  if (source.layout.empty() || parse_layout(source.layout) == Layout::nhwc) return;
+  throw std::invalid_argument("--whole keeps images in the layout nhwc throughout; leave out --layout");
+}
+
 std::string hash_of_files(const Paths& files) {
   std::string hash = hash_of(std::vector<std::string_view>());
   std::string chunk(1 << 20, '\0');
