@@ -26,7 +26,7 @@ int execute(const AuditCommand& command, const Registry& registry) {
                       {"time_us", time_us},
                       {"now_us", number_or_null(now_us)}});
     if (state == State::exact && !now_us) continue;
-    rows.push_back({device, key, std::string(name_of(state)), fixed(time_us, 1), fixed(now_us, 1), reason});
+    rows.push_back({device, abridged(key), std::string(name_of(state)), fixed(time_us, 1), fixed(now_us, 1), reason});
   }
   if (command.json) {
     print_json({{"damage", damage}, {"records", listed}});

@@ -15,8 +15,8 @@ int execute(const BestCommand& command, const Registry& registry) {
   for (const auto& [task, answer] : entries) {
     const auto& [source, reason, schedule, time_us, binary_hash] = answer;
     inexact += source == Source::exact ? 0 : 1;
-    rows.push_back(
-        {key_of(task.workload), std::string(name_of(source)), fixed(time_us, 1), to_string(schedule), reason});
+    rows.push_back({abridged(key_of(task.workload)), std::string(name_of(source)), fixed(time_us, 1),
+                    to_string(schedule), reason});
     tasks.push_back({{"key", key_of(task.workload)},
                      {"source", name_of(source)},
                      {"reason", reason},

@@ -40,7 +40,7 @@ int execute(const BuildCommand& command, const Registry& registry) {
   std::vector<std::vector<std::string>> rows{{"task", "source", "checked", "reason"}};
   for (const auto& [key, answer, is_checked] : entries) {
     const std::string source(name_of(answer.source));
-    rows.push_back({key, source, is_checked ? "yes" : "-", answer.reason});
+    rows.push_back({abridged(key), source, is_checked ? "yes" : "-", answer.reason});
     tasks.push_back({{"key", key}, {"source", source}, {"reason", answer.reason}, {"checked", is_checked}});
   }
   if (command.json) {

@@ -21,8 +21,9 @@ void print_tasks(const TaskList& list, const std::vector<TemplateNames>& templat
   std::vector<std::vector<std::string>> rows{{"task", "count", "multiply-adds", "T4 templates", "CPU templates"}};
   for (std::size_t i = 0; i < templates.size(); ++i) {
     const Task& task = list.tasks()[i];
-    rows.push_back({key_of(task.workload), std::to_string(task.count), fixed(100 * total_macs(task) / all_macs, 1, "%"),
-                    joined(templates[i].at("cuda")), joined(templates[i].at("cpu"))});
+    rows.push_back({abridged(key_of(task.workload)), std::to_string(task.count),
+                    fixed(100 * total_macs(task) / all_macs, 1, "%"), joined(templates[i].at("cuda")),
+                    joined(templates[i].at("cpu"))});
   }
   print_table("lrrll", rows);
   if (list.skipped().empty()) return;

@@ -6,6 +6,7 @@
 
 #include "base/format.h"
 #include "base/printable.h"
+#include "runtime/hash.h"
 
 namespace qtune::cli {
 
@@ -34,6 +35,16 @@ void print_table(std::string_view alignment, std::vector<std::vector<std::string
     }
     print_line(line.substr(0, line.find_last_not_of(' ') + 1));
   }
+}
+
+std::string abridged(std::string_view key) {
+  constexpr std::string_view kField = ",formula=";
+  constexpr std::size_t kShown = 40;
+  const std::size_t field = key.find(kField);
+  if (field == std::string_view::npos) return std::string(key);
+  const std::string shortened =
+      text::format("{}...#{:.6}", key.substr(0, field + kField.size() + kShown), hash_of(std::vector{key}));
+  return shortened.size() < key.size() ? shortened : std::string(key);
 }
 
 std::string fixed(std::optional<double> value, int decimals, std::string_view unit) {

@@ -23,6 +23,9 @@ void print_json(const Json& object);
 /// `alignment` has an 'l' or an 'r' for each column. The first row is the heading.
 void print_table(std::string_view alignment, std::vector<std::vector<std::string>> rows);
 
+/// For a table: a long formula is cut short, and ends in a hash that tells it from others.
+std::string abridged(std::string_view key);
+
 /// With that many decimals, or a dash for none.
 std::string fixed(std::optional<double> value, int decimals, std::string_view unit = "");
 

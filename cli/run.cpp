@@ -57,7 +57,7 @@ void print_results(const TuneReport& report) {
       {"task", "count", "trials", "failed", "default us", "best us", "gain", "TOPS", "template"}};
   for (const TaskResult& result : report.tasks) {
     const Task& task = result.task;
-    rows.push_back({key_of(task.workload), std::to_string(task.count), std::to_string(result.trials),
+    rows.push_back({abridged(key_of(task.workload)), std::to_string(task.count), std::to_string(result.trials),
                     std::to_string(result.failed), fixed(result.default_us, 1), fixed(result.best_us, 1),
                     fixed(ratio(result.default_us, result.best_us), 2, "x"),
                     fixed(tops(static_cast<double>(macs(task.workload)), result.best_us), 3),

@@ -5,8 +5,9 @@ const GREY = "#b9c0ca";
 
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
-// A key's shape, without its types.
-const shortKey = (key) => plain(key.replace(/,(a|w|out|a_zero|w_zero|w_layout|epilogue|pad)=[^,]*/g, "").replace(":", " "));
+// A key's shape, without its types, and the start of its formula.
+const shortKey = (key) => plain(key.replace(/,(a|w|out|a_zero|w_zero|w_layout|epilogue|pad)=[^,]*/g, "")
+  .replace(/,formula=(.{32}).+/, " $1…").replace(":", " "));
 
 // It is drawn once it is on the page, where it has a width. A point whose customdata is a URL leads there.
 function plot(traces, layout) {

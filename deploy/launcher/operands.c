@@ -6,10 +6,10 @@ static void put(struct call* call, int offset, const void* value, size_t bytes) 
 
 static kernels_status check_pointer(const struct call* call, const char* name, const void* address, int alignment) {
   if (address == NULL) {
-    return fail(KERNELS_BAD_ARGUMENT, "%s: the operand %s is null; this workload needs it", call->kernel->key, name);
+    return fail(KERNELS_BAD_ARGUMENT, "%.300s: the operand %s is null; this workload needs it", call->kernel->key, name);
   }
   if ((uintptr_t)address % (uintptr_t)alignment == 0) return KERNELS_OK;
-  return fail(KERNELS_BAD_ARGUMENT, "%s: the operand %s is misaligned; align it to %d bytes", call->kernel->key, name,
+  return fail(KERNELS_BAD_ARGUMENT, "%.300s: the operand %s is misaligned; align it to %d bytes", call->kernel->key, name,
               alignment);
 }
 
@@ -20,7 +20,7 @@ static kernels_status bind_strides(struct call* call, const struct operand* oper
   if (given != NULL) memcpy(wanted, given, sizeof wanted);
   for (int axis = 0; axis < 3; ++axis) {
     if (wanted[axis] < 0 || wanted[axis] > most) {
-      return fail(KERNELS_BAD_ARGUMENT, "%s: %s_strides holds %lld; give strides from 0 to %lld", call->kernel->key,
+      return fail(KERNELS_BAD_ARGUMENT, "%.300s: %s_strides holds %lld; give strides from 0 to %lld", call->kernel->key,
                   operand->name, (long long)wanted[axis], (long long)most);
     }
     const int64_t tight = (int64_t)evaluate(call, operand->tight_strides[axis]);
@@ -56,10 +56,10 @@ static kernels_status bind_scalar(struct call* call, const struct operand* opera
 
   const double value = operand->kind & kRealScalar ? (double)real : (double)integer;
   if (operand->kind & kDivisor && value == 0) {
-    return fail(KERNELS_BAD_ARGUMENT, "%s: the operand %s is 0; set it", call->kernel->key, operand->name);
+    return fail(KERNELS_BAD_ARGUMENT, "%.300s: the operand %s is 0; set it", call->kernel->key, operand->name);
   }
   if (operand->least == operand->most || (value >= operand->least && value <= operand->most)) return KERNELS_OK;
-  return fail(KERNELS_BAD_ARGUMENT, "%s: the operand %s is %g; give a value from %d to %d", call->kernel->key,
+  return fail(KERNELS_BAD_ARGUMENT, "%.300s: the operand %s is %g; give a value from %d to %d", call->kernel->key,
               operand->name, value, operand->least, operand->most);
 }
 

@@ -60,14 +60,14 @@ static kernels_status read_sizes(struct call* call, const kernels_operands* give
     const struct size* const size = &call->tables->sizes[i];
     const int64_t value = call->sizes[i - launcher->sizes.begin] = given_size(given, size);
     if (value >= 1 && value <= size->value) continue;
-    return fail(KERNELS_BAD_ARGUMENT, "%s: the run-time size %s is %lld; give one from 1 to %lld", call->kernel->key,
+    return fail(KERNELS_BAD_ARGUMENT, "%.300s: the run-time size %s is %lld; give one from 1 to %lld", call->kernel->key,
                 size->name, (long long)value, (long long)size->value);
   }
   for (int i = launcher->fixed_sizes.begin; i < launcher->fixed_sizes.end; ++i) {
     const struct size* const size = &call->tables->sizes[i];
     const int64_t value = given_size(given, size);
     if (value == 0 || value == size->value) continue;
-    return fail(KERNELS_BAD_ARGUMENT, "%s: %s is %lld, but is no run-time size of this operator; leave it 0",
+    return fail(KERNELS_BAD_ARGUMENT, "%.300s: %s is %lld, but is no run-time size of this operator; leave it 0",
                 call->kernel->key, size->name, (long long)value);
   }
   return KERNELS_OK;
@@ -112,7 +112,7 @@ static kernels_status pick_kernel(struct call* call, const struct tables* tables
     const double count = evaluate(call, limit->count);
     if (count <= (double)limit->most) continue;
     return fail(KERNELS_BAD_ARGUMENT,
-                "%s: at these sizes there are %.0f %s, past the limit of %lld; run it in smaller parts",
+                "%.300s: at these sizes there are %.0f %s, past the limit of %lld; run it in smaller parts",
                 call->kernel->key, count, limit->what, (long long)limit->most);
   }
   return KERNELS_OK;

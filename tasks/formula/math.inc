@@ -6,7 +6,7 @@
 //   Real, Whole, Bits             f32, s32 and u32, or vectors of them. Operators and ?: work on each.
 //   splat(number)                 a Real or a Whole
 //   cast<To>(value)               the same bits as another of those types
-//   at_least(x, b), at_most(x, b) x < b ? b : x, and x > b ? b : x. So NaN stays NaN. The bound is no zero or NaN.
+//   at_least(x, b), at_most(x, b) x < b ? b : x, and x > b ? b : x. So NaN stays NaN. Here no bound is 0 or NaN.
 //   fma, sqrt, floor, round, to_half, real, truncate, and min and max of Reals, as formula.h defines them
 //
 // docs/reference/formulas.md states the error of each function, and tests/tasks/math_test.cpp holds them to it.

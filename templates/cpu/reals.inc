@@ -103,30 +103,23 @@ QTUNE_ALWAYS_INLINE Whole truncate(Real x) {
   return x >= 0x1p31f ? splat(0x7fffffff) : __builtin_convertvector(in_range, Whole);
 }
 
-#if defined(__AVX512DQ__)
-
-/// vrangeps orders the two zeros, but passes over a NaN.
-template <int kMode>
-QTUNE_ALWAYS_INLINE Real extreme(Real a, Real b) {
-  Real result;
-  asm("vrangeps %3, %2, %1, %0" : "=v"(result) : "v"(a), "v"(b), "i"(kMode));
-  u16 either_is_nan;
-  asm("vcmpunordps %2, %1, %0" : "=Yk"(either_is_nan) : "v"(a), "v"(b));
-  asm("vaddps %2, %1, %0%{%3%}" : "+v"(result) : "v"(a), "v"(b), "Yk"(either_is_nan));
-  return result;
-}
-QTUNE_ALWAYS_INLINE Real min(Real a, Real b) { return extreme<4>(a, b); }
-QTUNE_ALWAYS_INLINE Real max(Real a, Real b) { return extreme<5>(a, b); }
-
-#else
-
-/// The two orders differ only for zeros of both signs and for NaN. The union of their bits is then -0, or a NaN.
+/// The two orders of the arguments differ only for zeros of both signs and for NaN. The union of their bits is then -0,
+/// or a NaN.
 QTUNE_ALWAYS_INLINE Real min(Real a, Real b) {
   return cast<Real>(cast<Bits>(at_most(a, b)) | cast<Bits>(at_most(b, a)));
 }
-QTUNE_ALWAYS_INLINE Real max(Real a, Real b) { return -min(-a, -b); }
 
+/// Likewise, but the result is negative only if both orders give that.
+QTUNE_ALWAYS_INLINE Real max(Real a, Real b) {
+  Bits one = cast<Bits>(at_least(a, b));
+  const Bits other = cast<Bits>(at_least(b, a));
+#if defined(__AVX512F__)
+  asm("vpternlogd $0xd4, %2, %1, %0" : "+v"(one) : "v"(other), "v"(qtune::splat(0x80000000)));  // the same as below
+  return cast<Real>(one);
+#else
+  return cast<Real>((one | other) ^ ((one ^ other) & 0x80000000));
 #endif
+}
 
 }  // namespace qtune::math
 

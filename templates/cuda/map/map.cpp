@@ -1,5 +1,6 @@
 // The host's description of map.cuh.
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <memory>
 
@@ -114,6 +115,13 @@ void for_each_contiguous(const MapAnalysis& map, const auto& visit) {
   }
 }
 
+/// The wider a group is, the further apart the addresses of such a load's lanes lie.
+bool loads_one_by_one(const MapAnalysis& map) {
+  return std::ranges::any_of(map.formula().values, [&](const formula::Value& value) {
+    return is_gathered(map, value.address, {}) || std::abs(map.stride_of(value.address, map.last_loop())) > 1;
+  });
+}
+
 /// Groups of 16 bytes of the widest type, as long as each multiprocessor gets some warps; a warp for each segment; and
 /// all that fits in registers.
 Config default_config(const Workload& workload, const Device& device) {
@@ -137,7 +145,8 @@ Config default_config(const Workload& workload, const Device& device) {
     for (const int keep : {1, 2}) change({{"keep", keep}}, 0);
   }
   for (const int width : {8, 16}) {
-    if (widest_bytes != 0 && width * widest_bytes <= kWidestLoadBytes) change({{"width", width}}, 8);
+    const bool suits = widest_bytes != 0 && width * widest_bytes <= kWidestLoadBytes && !loads_one_by_one(map);
+    if (suits) change({{"width", width}}, 8);
   }
   // Rows that lie side by side in memory share sectors, so they share a block and its L1.
   const bool rows_share_sectors = widest_bytes == 0 && map.has_reductions();

@@ -89,11 +89,13 @@ class Total {
     for (Number& partial : partials_) partial = neutral<kReduction, Number>();
   }
 
-  __device__ void fold_registers(int from, int to) {
+  /// Halves kFrom partial results until kTo are left.
+  template <int kFrom, int kTo>
+  __device__ void fold_registers() {
+    if constexpr (kFrom > kTo) {
 #pragma unroll
-    for (int half = from / 2; half >= to; half /= 2) {
-#pragma unroll
-      for (int i = 0; i < half; ++i) partials_[i] = combine<kReduction>(partials_[i], partials_[i + half]);
+      for (int i = 0; i < kFrom / 2; ++i) partials_[i] = combine<kReduction>(partials_[i], partials_[i + kFrom / 2]);
+      fold_registers<kFrom / 2, kTo>();
     }
   }
 
@@ -101,7 +103,7 @@ class Total {
   /// point of a group. Any other reduction joins a group's points first, and so has fewer to exchange.
   __device__ Number folded() {
     constexpr int kExchanged = kOrdered ? kWidth : 1;
-    fold_registers(kPartials, kExchanged);
+    fold_registers<kPartials, kExchanged>();
 #pragma unroll
     for (int half = kRowLanes / 2; half > 0; half /= 2) {
 #pragma unroll
@@ -109,7 +111,7 @@ class Total {
         partials_[e] = combine<kReduction>(partials_[e], __shfl_xor_sync(~0u, partials_[e], half));
       }
     }
-    fold_registers(kExchanged, 1);
+    fold_registers<kExchanged, 1>();
     return partials_[0];
   }
 
