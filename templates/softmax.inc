@@ -33,10 +33,15 @@ QTUNE_ALWAYS_INLINE math::Real lesser_of(math::Real a, math::Real b) {
 #endif
 }
 
-/// A NaN reaches an f32 output. Integers cannot carry one, so there it weighs 0.
-QTUNE_ALWAYS_INLINE math::Real weight_of(math::Real score, math::Real greatest) {
-  if (!kQuantized) return math::exp_of_nonpositive(score - greatest);
-  return math::exp_in_range(greater_of(math::splat(math::kLeastExponent), score - greatest));
+/// Turns some scores of a row into weights. A NaN reaches an f32 output. Integers cannot carry one, so there it weighs 0.
+template <int kCount>
+QTUNE_ALWAYS_INLINE void weigh_scores(math::Real (&scores)[kCount], math::Real greatest) {
+  const math::Real least = math::splat(math::kLeastExponent);
+  QTUNE_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    scores[i] = kQuantized ? greater_of(least, scores[i] - greatest) : math::at_least(scores[i] - greatest, least);
+  }
+  math::exp_in_range(scores);
 }
 
 /// Sums weights, each rounded to a multiple of 2^-41, in integers, so that their order does not matter. Converting to

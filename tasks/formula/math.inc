@@ -80,16 +80,31 @@ constexpr float kLeastExponent = -87.3f;
 
 /// With x = n ln 2 + r, exp(x) is 2^(n-1) times 2 exp(r). That power's exponent field, n + 126, is 0 for x below
 /// -86.99, which makes the result 0. Any other result is a normal number, so no denormal slows a processor down.
-/// The range of x is from kLeastExponent to 89.
-QTUNE_ALWAYS_INLINE Real exp_in_range(Real x) {
-  const Real exponent = fma(x, splat(1.44269504f), splat(kRounder + 126));
-  const Real r = fma(exponent - splat(kRounder + 126), splat(-0.693147181f), x);
-  const Real twice = polynomial(r, 1.662502438e-2f, 8.378048241e-2f, 3.333423138e-1f, 9.999846220e-1f, 2.0f, 2.0f);
-  return twice * cast<Real>(cast<Bits>(exponent) << 23);
+/// The range of x is from kLeastExponent to 89. Several go step by step together, since a CPU's scheduler fills up with
+/// the waiting instructions of one long chain.
+template <int kCount>
+QTUNE_ALWAYS_INLINE void exp_in_range(Real (&x)[kCount]) {
+  constexpr float kTwiceExp[]{1.662502438e-2f, 8.378048241e-2f, 3.333423138e-1f, 9.999846220e-1f, 2.0f, 2.0f};
+  Real exponent[kCount], r[kCount];
+  QTUNE_UNROLL
+  for (int i = 0; i < kCount; ++i) exponent[i] = fma(x[i], splat(1.44269504f), splat(kRounder + 126));
+  QTUNE_UNROLL
+  for (int i = 0; i < kCount; ++i) r[i] = fma(exponent[i] - splat(kRounder + 126), splat(-0.693147181f), x[i]);
+  QTUNE_UNROLL
+  for (int term = 0; term < 6; ++term) {
+    QTUNE_UNROLL
+    for (int i = 0; i < kCount; ++i) x[i] = term == 0 ? splat(kTwiceExp[0]) : fma(x[i], r[i], splat(kTwiceExp[term]));
+  }
+  QTUNE_UNROLL
+  for (int i = 0; i < kCount; ++i) x[i] = x[i] * cast<Real>(cast<Bits>(exponent[i]) << 23);
 }
 
 /// Right for any x up to 89, and not only for those that are not positive.
-QTUNE_ALWAYS_INLINE Real exp_of_nonpositive(Real x) { return exp_in_range(at_least(x, splat(kLeastExponent))); }
+QTUNE_ALWAYS_INLINE Real exp_of_nonpositive(Real x) {
+ Real one[]{at_least(x, splat(kLeastExponent))};
+ exp_in_range(one);
+ return one[0];
+}
 
 QTUNE_ALWAYS_INLINE Real exp(Real x) { return exp_of_nonpositive(at_most(x, splat(89.0f))); }
 

@@ -50,8 +50,7 @@ struct Tiling {
 Rejection reject(const Tiling& tiling) {
   if (2 * tiling.vectors + 4 > tiling.machine.registers) return "its registers would spill";
   if (tiling.vectors > tiling.channel_vectors()) return "the block is wider than the channels";
-  if (is_half_empty(tiling.block_c, 1, tiling.channel_blocks()) ||
-      is_half_empty(tiling.tile_w, 1, tiling.out.width)) {
+  if (is_half_empty(tiling.block_c, 1, tiling.channel_blocks()) || is_half_empty(tiling.tile_w, 1, tiling.out.width)) {
     return "a smaller item covers as much";
   }
   return std::nullopt;

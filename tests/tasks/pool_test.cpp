@@ -23,7 +23,8 @@ Operands inputs(const std::vector<Element>& a) {
 
 // Histories are keyed by this string.
 TEST(Pool, SpellsEveryField) {
-  const Pooling pool{PoolKind::average_of_padding, 2, 6, {10, 3, 4, 1, 1, 3, 2}, {30, 5, 2, 6, 2, 4, 1}, Type::u8, Type::s8};
+  const Pooling pool{PoolKind::average_of_padding, 2,        6,       {10, 3, 4, 1, 1, 3, 2},
+                     {30, 5, 2, 6, 2, 4, 1},       Type::u8, Type::s8};
   const std::string key =
       "pool:batch=2,size=10x30,channels=6,kernel=3x5,stride=4x2,dilation=1x6,pad=1x2x3x4,output_pad=2x1,"
       "kind=average_of_padding,a=u8,out=s8";
@@ -38,7 +39,8 @@ TEST(Pool, AMaximumPassesOverPaddingAndKeepsNan) {
 }
 
 TEST(Pool, AMaximumPutsZeroAboveMinusZero) {
-  const std::vector<double> maxima = outputs("pool:size=1x4,channels=1,kernel=1x2", inputs<float>({-0.0F, 0, -0.0F, -0.0F}));
+  const std::vector<double> maxima =
+      outputs("pool:size=1x4,channels=1,kernel=1x2", inputs<float>({-0.0F, 0, -0.0F, -0.0F}));
   EXPECT_THAT(maxima, testing::Pointwise(testing::Eq(), {0, 0, 0}));
   EXPECT_TRUE(!std::signbit(maxima[0]) && !std::signbit(maxima[1]) && std::signbit(maxima[2]));
 }

@@ -5,6 +5,9 @@ qtune_add_test(templates_test SOURCES arrivals_test.cpp cpu_test.cpp cuda_test.c
 target_compile_definitions(templates_test PRIVATE QTUNE_NVDISASM="${QTUNE_NVDISASM}" QTUNE_NM="${CMAKE_NM}"
                                                   QTUNE_OBJDUMP="${CMAKE_OBJDUMP}")
 
+qtune_add_test(attention_test SOURCES attention_test.cpp LIBRARIES qtune_measure qtune_test_support virtual_gpu)
+target_compile_definitions(attention_test PRIVATE QTUNE_NVDISASM="${QTUNE_NVDISASM}" QTUNE_NM="${CMAKE_NM}")
+
 qtune_add_test(map_test SOURCES formula_step_test.cpp map_test.cpp LIBRARIES qtune_measure virtual_gpu)
 
 qtune_add_test(floats_test SOURCES floats_test.cpp pool_test.cpp LIBRARIES qtune_measure qtune_test_support virtual_gpu)

@@ -68,7 +68,8 @@ TEST(FloatKernels, LinkNothingAndTakeOneLaunch) {
 TEST(FloatKernels, MoveWholeChunksWithoutBankConflicts) {
   const Device card = virtual_t4();
   const auto tile = [](int tile_m, int tile_n, int tile_k, int thread_m, int thread_n) {
-    return Config{{"tile_m", tile_m}, {"tile_n", tile_n}, {"tile_k", tile_k}, {"thread_m", thread_m}, {"thread_n", thread_n}};
+    return Config{
+        {"tile_m", tile_m}, {"tile_n", tile_n}, {"tile_k", tile_k}, {"thread_m", thread_m}, {"thread_n", thread_n}};
   };
   for (const Config& config : {tile(128, 64, 8, 8, 8), tile(32, 16, 16, 4, 4), tile(32, 32, 32, 2, 8)}) {
     const auto counters = counters_of(card, case_of(card, "dense:m=128,n=64,k=512" + kFloats, config));

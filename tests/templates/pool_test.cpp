@@ -1,7 +1,8 @@
 // Kernels of pool. cpu_test.cpp and cuda_test.cpp sample their spaces.
+#include "tasks/operators/pool.h"
+
 #include <gmock/gmock.h>
 
-#include "tasks/operators/pool.h"
 #include "tests/templates/inspection.h"
 
 namespace qtune {

@@ -49,7 +49,8 @@ TEST(Registry, EveryDefaultIsInItsSpace) {
   for (int i = 0; i < 600 && !HasFailure(); ++i) {
     const Dense dense{extent(i % 2 == 0 ? 15 : 9), extent(i % 2 == 0 ? 15 : 21), extent(i % 2 == 0 ? 15 : 9)};
     expect_valid_defaults(workload_of({dense}));
-    if (i % 4 < 2) expect_valid_defaults(workload_of({.shape = dense, .a = Type::f32, .w = Type::f32, .out = Type::f32}));
+    if (i % 4 < 2)
+      expect_valid_defaults(workload_of({.shape = dense, .a = Type::f32, .w = Type::f32, .out = Type::f32}));
 
     Product batched = usual_product(BatchMatmul{extent(3), extent(5), extent(11), extent(11), extent(11), i % 3 == 0});
     batched.w_layout = i % 2 == 0 ? WeightLayout::kn : WeightLayout::nk;

@@ -8,7 +8,8 @@
 
 namespace qtune {
 
-static_assert(kBlockN <= WeightSum::kMostTerms && kBlockN % kLanes == 0);
+constexpr int kWeighedAtOnce = kLanes == 16 ? 8 : 4;  // as the registers allow
+static_assert(kBlockN <= WeightSum::kMostTerms && kBlockN % kLanes == 0 && kWeighedAtOnce % kGroup == 0);
 
 /// What the formula sees: the scores of a vector of queries and kCount keys. A mask with rows takes a square of them.
 struct Scores {
@@ -137,22 +138,28 @@ class TileAttention {
     }
   }
 
+  /// Keys that only fill up the last turn weigh 0.
   template <bool kSums>
   __attribute__((noinline)) void weigh() {
-    const s64 keys = keys_;
-    WeightSum sums[kVectors];
-    for (s64 key = 0; key < keys; ++key) {
-      QTUNE_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        const Real weight = weight_of(cast<Real>(block_[key][v]), greatest_[v]);
-        block_[key][v] = cast<Bits>(weight);
-        if (kSums) sums[v].add(weight);
+    const s64 keys = ceil_div(keys_, kWeighedAtOnce) * kWeighedAtOnce;
+    for (int v = 0; v < kVectors; ++v) {
+      for (s64 key = keys_; key < keys; ++key) block_[key][v] = cast<Bits>(-math::infinity());
+      const Real greatest = greatest_[v];
+      WeightSum sum;
+      for (s64 first = 0; first < keys; first += kWeighedAtOnce) {
+        Real reals[kWeighedAtOnce];
+        QTUNE_UNROLL
+        for (int i = 0; i < kWeighedAtOnce; ++i) reals[i] = cast<Real>(block_[first + i][v]);
+        weigh_scores(reals, greatest);
+        QTUNE_UNROLL
+        for (int i = 0; i < kWeighedAtOnce; ++i) {
+          block_[first + i][v] = cast<Bits>(reals[i]);
+          if (kSums) sum.add(reals[i]);
+        }
       }
-    }
-    QTUNE_UNROLL
-    for (int v = 0; v < (kSums ? kVectors : 0); ++v) {
-      weight_sums_[v] += __builtin_convertvector(sums[v].coarse(keys), Vector<u64>) << WeightSum::kCoarseShift;
-      weight_sums_[v] += __builtin_convertvector(sums[v].fine(keys), Vector<u64>);
+      if (!kSums) continue;
+      weight_sums_[v] += __builtin_convertvector(sum.coarse(keys), Vector<u64>) << WeightSum::kCoarseShift;
+      weight_sums_[v] += __builtin_convertvector(sum.fine(keys), Vector<u64>);
     }
   }
 
@@ -163,7 +170,6 @@ class TileAttention {
     const s64 groups = ceil_div(keys_, kGroup);
     const s32 p_zero = args_.p_zero;
     for (int v = 0; v < kVectors; ++v) {
-      for (s64 key = keys_; key < groups * kGroup; ++key) block_[key][v] = Bits{};
       const Real per_weight = steps_per_weight(args_, sum_of_weights(v));
       Bits step_sum = step_sums_[v];
       for (s64 group = 0; group < groups; ++group) {
@@ -218,15 +224,12 @@ extern "C" void qtune_attention(const Arguments* arguments, s64 begin, s64 end) 
   const Arguments& args = *arguments;
   KeysAndValues keys_and_values(args, static_cast<u8*>(args.workspace) + begin * KeysAndValues::bytes(args));
   const s64 tiles = (args.m + kTileM - 1) / kTileM;
-  s64 packed_head = -1;
-  for (s64 item = begin; item < end; ++item) {
-    const Head head(args, item / kSplits);
-    const s64 split = item % kSplits;
-    for (s64 tile = tiles * split / kSplits; tile < tiles * (split + 1) / kSplits; ++tile) {
-      if (packed_head != item / kSplits) keys_and_values.pack(args, head);
-      packed_head = item / kSplits;
-      TileAttention(args, keys_and_values, {head, tile * kTileM, min(kTileM, args.m - tile * kTileM)}).run();
-    }
+  const auto first_tile = [&](s64 item) { return item / kSplits * tiles + item % kSplits * tiles / kSplits; };
+  for (s64 tile = first_tile(begin); tile < first_tile(end); ++tile) {
+    const Head head(args, tile / tiles);
+    const s64 first_query = tile % tiles * kTileM;
+    if (first_query == 0 || tile == first_tile(begin)) keys_and_values.pack(args, head);
+    TileAttention(args, keys_and_values, {head, first_query, min(kTileM, args.m - first_query)}).run();
   }
 }
 

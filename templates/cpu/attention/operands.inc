@@ -125,8 +125,9 @@ struct Queries {
           square[i] = load_first<bytes>(row + 4 * first);
         }
         transpose(square);
+        constexpr int kWords = ceil_div(bytes, 4);
         QTUNE_UNROLL
-        for (int i = 0; i < ceil_div(bytes, 4); ++i) put(first + i, v, square[i], min(4, bytes - 4 * i));
+        for (int i = 0; i < kWords; ++i) put(first + i, v, square[i], min(4, bytes - 4 * i));
       });
       Bits sum{};
       for (int step = 0; kQuantized && step < kDepthSteps; ++step) dot(sum, splat(kOnes), lines[step][v]);

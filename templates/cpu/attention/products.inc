@@ -17,10 +17,13 @@ struct Words {
 enum class Unsigned { words, lines };
 
 template <Unsigned kUnsigned>
+QTUNE_ALWAYS_INLINE void multiply_add(Real& sum, Bits word, Bits line) {
+  sum = fma(cast<Real>(word), cast<Real>(line), sum);
+}
+
+template <Unsigned kUnsigned>
 QTUNE_ALWAYS_INLINE void multiply_add(Bits& sum, Bits word, Bits line) {
-  if constexpr (!kQuantized) {
-    sum = cast<Bits>(fma(cast<Real>(word), cast<Real>(line), cast<Real>(sum)));
-  } else if constexpr (kUnsigned == Unsigned::words) {
+  if constexpr (kUnsigned == Unsigned::words) {
     dot(sum, word, line);
   } else {
     dot(sum, line, word);
@@ -32,15 +35,17 @@ QTUNE_ALWAYS_INLINE void multiply_add(Bits& sum, Bits word, Bits line) {
 template <int kRows, Unsigned kUnsigned, class Start>
 QTUNE_ALWAYS_INLINE void multiply(const Words& words, const Line* lines, s64 steps, s64 first, s64 end, Start start,
                                   Line* results) {
+  using Sum = Choose<kQuantized, Bits, Real>;  // GCC spills sums that change their type within a loop
+  const Line* const end_of_lines = lines + steps;
+  if (steps < 1) __builtin_unreachable();
 #pragma GCC unroll 1
   for (; first + kRows <= end; first += kRows) {
-    Bits sums[kRows * kVectors];
+    Sum sums[kRows * kVectors];
 #pragma GCC unroll 32
-    for (int i = 0; i < kRows * kVectors; ++i) sums[i] = start(first + i / kVectors, i % kVectors);
+    for (int i = 0; i < kRows * kVectors; ++i) sums[i] = cast<Sum>(start(first + i / kVectors, i % kVectors));
     const u8* at = static_cast<const u8*>(words.first) + first * words.row_bytes;
-    const Line* line = lines;
-#pragma GCC unroll 1
-    do {
+    #pragma GCC unroll 1
+    for (const Line* line = lines; line != end_of_lines; ++line, at += words.step_bytes) {
       Line factors;
       QTUNE_UNROLL
       for (int v = 0; v < kVectors; ++v) factors[v] = (*line)[v];
@@ -50,10 +55,9 @@ QTUNE_ALWAYS_INLINE void multiply(const Words& words, const Line* lines, s64 ste
         QTUNE_UNROLL
         for (int v = 0; v < kVectors; ++v) multiply_add<kUnsigned>(sums[row * kVectors + v], word, factors[v]);
       }
-      at += words.step_bytes;
-    } while (++line != lines + steps);
+      }
 #pragma GCC unroll 32
-    for (int i = 0; i < kRows * kVectors; ++i) results[first + i / kVectors][i % kVectors] = sums[i];
+    for (int i = 0; i < kRows * kVectors; ++i) results[first + i / kVectors][i % kVectors] = cast<Bits>(sums[i]);
   }
   if constexpr (kRows > 1) {
     constexpr int kFewer = kRows > 8 ? 8 : kRows > 4 ? 4 : kRows > 2 ? 2 : 1;

@@ -7,14 +7,21 @@ namespace {
 
 constexpr int kSchedulers = 4;     // of a multiprocessor
 constexpr int kTileLatency = 150;  // of L2 and two barriers, in the time of so many instructions
+constexpr std::int64_t kMostResidentBlocks = 16;
 constexpr int kMostDefaultRegisters = 200;
+
+/// How many such blocks have room for their registers. Each scheduler has its own, and gives them out in eights.
+std::int64_t blocks_by_registers(const AttentionBlock& block) {
+  const std::int64_t warps_each = kMaxRegistersPerBlock / kSchedulers / (kWarpSize * round_up(block.registers, 8));
+  return warps_each * kSchedulers / (block.threads / kWarpSize);
+}
 
 Rejection reject(const AttentionKernel& kernel, const Attention& attention, const Device& device,
                  const Config& config) {
   if (Rejection reason = kernel.reject(attention, device, config)) return reason;
   const AttentionBlock block = kernel.block(attention, device, config);
   if (block.shared_bytes > max_shared_bytes(device.sm)) return "it needs more shared memory than a block can have";
-  if (block.registers > std::min(kMaxRegistersPerThread, kMaxRegistersPerBlock / block.threads)) {
+  if (block.registers > kMaxRegistersPerThread || blocks_by_registers(block) == 0) {
     return "its registers would spill";
   }
   return std::nullopt;
@@ -32,7 +39,7 @@ struct Occupancy {
         blocks(attention.batch * attention.heads * ceil_div(attention.m, block.tile_m)),
         own_blocks(ceil_div(blocks, device.units)),
         resident_blocks(std::min({own_blocks, max_shared_bytes(device.sm) / block.shared_bytes,
-                                  kMaxRegistersPerBlock / (block.registers * block.threads),
+                                  blocks_by_registers(block), kMostResidentBlocks,
                                   max_resident_warps(device.sm) / warps})) {}
 
   /// In instructions: the time to issue all of them, and that of each wave's waits, which no other wave hides.
@@ -78,7 +85,8 @@ Plan plan(const AttentionKernel& kernel, const Attention& attention, const Devic
   const AttentionBlock block = kernel.block(attention, device, config);
   Constants constants = attention_constants(attention, config);
   constants.add("kThreads", block.threads);
-  constants.add("kTileM", block.tile_m);
+  constants.add("kResidentBlocks", Occupancy(attention, device, block).resident_blocks);
+constants.add("kTileM", block.tile_m);
   constants.add("kPitch", row_pitch(attention));
   constants.add("kSharedBytes", block.shared_bytes);
   kernel.add_constants(attention, device, config, constants);

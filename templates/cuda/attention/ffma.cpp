@@ -11,7 +11,7 @@ constexpr int kSmallestTileN = 16;
 constexpr int kMostOwnScores = 64;
 constexpr int kUnrolledProducts = 256;  // in a turn of either product's loop, so that loads run ahead of them
 constexpr int kMostUnroll = kSmallestTileN / 4;
-constexpr int kSharedLoadCost = 6;  // on a T4 a load of a chunk takes shared memory as long as so many FFMAs take
+constexpr int kSharedLoadCost = 4;  // of a chunk, in FFMAs: four schedulers take turns at one shared memory
 
 /// A config's knobs, and all that follows from them.
 struct Tiling {
@@ -48,10 +48,9 @@ struct Tiling {
            56;
   }
 
-  /// A product goes at the pace of its multiply-adds or of its loads.
   std::int64_t instructions() const {
     const auto product = [](std::int64_t turns, std::int64_t multiply_adds, std::int64_t loads) {
-      return turns * std::max(multiply_adds + loads, kSharedLoadCost * loads);
+      return turns * (multiply_adds + kSharedLoadCost * loads);
     };
     const std::int64_t loading = 30 + 10 * fetched_chunks(attention, threads(), tile_n);
     const std::int64_t scoring =
@@ -68,7 +67,6 @@ struct Tiling {
 
 Rejection reject(const Attention& attention, const Device& device, const Config& config) {
   const Tiling tiling(attention, device, config);
-  if (tiling.lanes > tiling.tile_n) return "there are more lanes than keys in a tile";
   if (tiling.rows * tiling.own_keys() > kMostOwnScores) return "a thread has too many scores";
   if (is_half_empty(tiling.tile_m(), kWarpSize / kFewestLanes, attention.m) ||
       is_half_empty(tiling.tile_n, kSmallestTileN, attention.n) ||
@@ -106,7 +104,7 @@ void add_attention_ffma(std::vector<Template>& templates) {
   static const AttentionKernel kKernel{.name = "attention_ffma",
                                        .path = "templates/cuda/attention/ffma.cuh",
                                        .knobs = {{"warps", {1, 2, 4, 8}},
-                                                 {"lanes", {kFewestLanes, 8, 16, kWarpSize}},
+                                                 {"lanes", {kFewestLanes, 8, 16}},
                                                  {"rows", {1, 2, 3, 4, 6, 8}},
                                                  {"tile_n", {kSmallestTileN, 32, 64, 128}}},
                                        .supports = supports,

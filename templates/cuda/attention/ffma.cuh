@@ -1,6 +1,6 @@
 // attention on f32 operands, by fused multiply-adds on register tiles. ffma.cpp gives the constants.
 //
-// A group of kLanes neighbouring lanes shares kRows queries. In the first product its lanes take the keys of a tile in
+// A group of kLanes lanes shares kRows queries. In the first product its lanes take the keys of a tile in
 // turn, and in the second the chunks of a row of the output, since each output must be summed in the order of the keys.
 // Scores pass from the one to the other through shared memory:
 //
@@ -23,13 +23,14 @@ static_assert(kScoresOffset + kTileM * kScoresPitch == kSharedBytes);
 static_assert(kScoresPitch % 128 == 4 * kLanes % 128,
               "so that the groups of a warp have their scores in different banks");
 
-/// The calling thread's share of a tile's scores.
+/// The calling thread's share of a tile's scores. Two groups take turns along the lanes, so that in every load of a chunk
+/// a lane has the address of a near neighbour, and shared memory serves both at once.
 struct Lane {
   static constexpr int kQueries = kRows;
   static constexpr int kKeys = kTileN / kLanes;
 
-  __device__ static s32 index() { return threadIdx.x % kLanes; }
-  __device__ static s32 query(int r) { return threadIdx.x / kLanes + r * kGroups; }
+  __device__ static s32 index() { return threadIdx.x / 2 % kLanes; }
+  __device__ static s32 query(int r) { return threadIdx.x / (2 * kLanes) * 2 + threadIdx.x % 2 + r * kGroups; }
   __device__ static s32 first_key() { return index(); }
   __device__ static constexpr s32 keys_on(int i) { return i * kLanes; }
 
@@ -107,7 +108,7 @@ __device__ inline void for_each_score(Scores<Lane>& scores, s32 slot, Visit visi
 
 /// Each tile is fetched while the one before it is in use. The order of the tiles is K0 K1 ..., and then V0 V1 ... if
 /// the scores are kept, or else K0 V0 K1 V1 ....
-extern "C" __global__ __launch_bounds__(kThreads, 1) void qtune_attention(const Arguments args) {
+extern "C" __global__ __launch_bounds__(kThreads, kResidentBlocks) void qtune_attention(const Arguments args) {
   const Block block(args);
   RowLoader<kTileM> queries(shared_base());
   RowLoader<kTileN> tiles(shared_base() + kTileOffset);
@@ -138,7 +139,7 @@ extern "C" __global__ __launch_bounds__(kThreads, 1) void qtune_attention(const 
     if (is_kept) for_each_score(scores, first, save);
   }
 #pragma unroll
-  for (f32& each : greatest) each = across_lanes<kLanes>(each, Greatest{});
+  for (f32& each : greatest) each = across_lanes<kLanes, 2>(each, Greatest{});
 
   u64 weight_sums[kRows] = {};
   f32 sums[kRows][4 * kOwnChunks] = {};
@@ -160,7 +161,7 @@ extern "C" __global__ __launch_bounds__(kThreads, 1) void qtune_attention(const 
 
 #pragma unroll
   for (int r = 0; r < kRows; ++r) {
-    const f32 multiplier = output_multiplier(args, real_sum_of_weights(across_lanes<kLanes>(weight_sums[r], Sum{})));
+    const f32 multiplier = output_multiplier(args, real_sum_of_weights(across_lanes<kLanes, 2>(weight_sums[r], Sum{})));
 #pragma unroll
     for (int c = 0; c < kOwnChunks; ++c) {
       Chunk outputs;

@@ -22,30 +22,37 @@
 namespace qtune {
 
 constexpr int kFragmentsM = kWarpM / 8;
-constexpr int kLoadKeys = kWarpN % 32 == 0 ? 32 : 16;  // that one ldmatrix covers
-constexpr int kLoadFragments = kLoadKeys / 8;
-
-/// The calling thread's share of a tile's scores.
+/// The calling thread's place.
 struct Lane {
   static constexpr int kQueries = kFragmentsM;
-  static constexpr int kKeys = kWarpN / 4;
 
   __device__ static u32 warp_m() { return threadIdx.x / (32 * kWarpsN); }
   __device__ static u32 warp_n() { return threadIdx.x / 32 % kWarpsN; }
   __device__ static u32 t() { return threadIdx.x % 4; }
 
   __device__ static s32 query(int r) { return warp_m() * kWarpM + threadIdx.x % 32 / 4 + 8 * r; }
-  __device__ static s32 first_key() { return warp_n() * kWarpN + 2 * t(); }
+};
+
+/// Its share of the scores of a tile in which each warp has kWarpKeys keys.
+template <int kKeysOfWarp>
+struct Share : Lane {
+  static constexpr int kWarpKeys = kKeysOfWarp;
+  static constexpr int kKeys = kWarpKeys / 4;
+  static constexpr int kLoadKeys = kWarpKeys % 32 == 0 ? 32 : 16;  // that one ldmatrix covers
+
+  __device__ static s32 first_key() { return warp_n() * kWarpKeys + 2 * t(); }
   __device__ static constexpr s32 keys_on(int i) { return i / 2 * 8 + i % 2; }
 
   /// The row of a tile of keys or values whose address the lane gives to ldmatrix.
-  __device__ static u32 tile_row() { return warp_n() * kWarpN + threadIdx.x % kLoadKeys; }
+  __device__ static u32 tile_row() { return warp_n() * kWarpKeys + threadIdx.x % kLoadKeys; }
 };
 
 __device__ inline u32 in_every_byte(s32 zero) { return static_cast<u8>(zero) * kOnes; }
 
 /// `queries` and `keys` are tiles in shared memory.
-__device__ inline void multiply_keys(const Arguments& args, u32 queries, u32 keys, Scores<Lane>& scores) {
+template <class Own>
+__device__ inline void multiply_keys(const Arguments& args, u32 queries, u32 keys, Scores<Own>& scores) {
+  constexpr int kLoadFragments = Own::kLoadKeys / 8;
   u32 q[kFragmentsM][kRowChunks];
   u32 query_offsets[kFragmentsM];
 #pragma unroll
@@ -60,13 +67,13 @@ __device__ inline void multiply_keys(const Arguments& args, u32 queries, u32 key
   }
 
 #pragma unroll
-  for (int first = 0; first < kWarpN; first += kLoadKeys) {
+  for (int first = 0; first < Own::kWarpKeys; first += Own::kLoadKeys) {
     u32 sums[kFragmentsM][kLoadFragments][2] = {};
     u32 key_terms[kLoadFragments][2] = {};
 #pragma unroll
     for (int chunk = 0; chunk < kRowChunks; ++chunk) {
       u32 key[kLoadFragments];
-      ldmatrix<kLoadFragments>(key, keys + (Lane::tile_row() + first) * kPitch + 16 * chunk);
+      ldmatrix<kLoadFragments>(key, keys + (Own::tile_row() + first) * kPitch + 16 * chunk);
 #pragma unroll
       for (int n = 0; n < kLoadFragments; ++n) {
 #pragma unroll
@@ -86,12 +93,13 @@ __device__ inline void multiply_keys(const Arguments& args, u32 queries, u32 key
 }
 
 /// The second product's first operand: a word for each 16 keys.
+template <class Own>
 struct Steps {
-  __device__ Steps(const Arguments& args, Scores<Lane>& weights, const f32 (&per_weight)[kFragmentsM]) {
+  __device__ Steps(const Arguments& args, Scores<Own>& weights, const f32 (&per_weight)[kFragmentsM]) {
 #pragma unroll
     for (int m = 0; m < kFragmentsM; ++m) {
 #pragma unroll
-      for (int group = 0; group < kWarpN / 16; ++group) {
+      for (int group = 0; group < Own::kWarpKeys / 16; ++group) {
         Chunk steps;
 #pragma unroll
         for (int i = 0; i < 4; ++i) steps.word[i] = steps_of(weights.at(m, 4 * group + i), per_weight[m], args.p_zero);
@@ -100,19 +108,21 @@ struct Steps {
     }
   }
 
-  u32 words[kFragmentsM][kWarpN / 16];
+  u32 words[kFragmentsM][Own::kWarpKeys / 16];
 };
 
 /// A warp's part of the second product.
 class OutputSums {
  public:
-  __device__ void add(const Arguments& args, const Steps& steps, u32 values) {
+  template <class Own>
+__device__ void add(const Arguments& args, const Steps<Own>& steps, u32 values) {
+ constexpr int kLoadFragments = Own::kLoadKeys / 8;
 #pragma unroll
-    for (int first = 0; first < kWarpN; first += kLoadKeys) {
+    for (int first = 0; first < Own::kWarpKeys; first += Own::kLoadKeys) {
 #pragma unroll
       for (int chunk = 0; chunk < kRowChunks; ++chunk) {
         u32 pairs[kLoadFragments];
-        ldmatrix<kLoadFragments, true>(pairs, values + (Lane::tile_row() + first) * kPitch + 16 * chunk);
+        ldmatrix<kLoadFragments, true>(pairs, values + (Own::tile_row() + first) * kPitch + 16 * chunk);
 #pragma unroll
         for (int i = 0; i < kLoadFragments; ++i) {
           const int parity = i % 2;

@@ -80,7 +80,9 @@ AttentionBlock block(const Attention& attention, const Device& /*device*/, const
 }
 
 void add_constants(const Attention& attention, const Device& /*device*/, const Config& config, Constants& constants) {
-  constants.add("kTileN", Tiling(attention, config).tile_n());
+  const Tiling tiling(attention, config);
+ constants.add("kTileN", tiling.tile_n());
+ constants.add("kKeepsRows", tiling.is_kept());
 }
 
 bool supports(const Attention& attention, const Device& device) { return is_8bit(attention.qkv) && device.sm >= 75; }

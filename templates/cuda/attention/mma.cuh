@@ -34,7 +34,7 @@ __device__ inline void across_row(T (&values)[kFragmentsM], Combine combine, u32
   const auto address = [&](int m, u32 warp_n) { return scratch + (warp_n * kTileM + Lane::query(m)) * sizeof(T); };
 #pragma unroll
   for (int m = 0; m < kFragmentsM; ++m) {
-    values[m] = across_lanes<4>(values[m], combine);
+    values[m] = across_lanes<4, 1>(values[m], combine);
     if (kWarpsN > 1 && Lane::t() == 0) put(address(m, Lane::warp_n()), values[m]);
   }
   if (kWarpsN == 1) return;
@@ -85,25 +85,32 @@ __device__ inline void store_outputs(const Block& block, const OutputSums& sums)
 
 /// Each tile is fetched while the one before it is in use. The order of the tiles is K V if the row is kept, and
 /// otherwise K0 K1 ..., K0 K1 ..., K0 V0 K1 V1 ....
-template <bool kKept>
-__device__ inline void attend(const Block& block, RowLoader<kTileN>& tiles, OutputSums& sums) {
+template <int kWarpKeys, bool kKept>
+__device__ inline void attend(const Block& block, OutputSums& sums) {
+  constexpr int kTileKeys = kWarpsN * kWarpKeys;
   const Arguments& args = block.args;
   const u32 tile = shared_base() + kTileOffset;
-  const s32 end = kKept ? kTileN : block.key_count();
-  Scores<Lane> scores(block);
+  RowLoader<kTileM> queries(shared_base());
+  RowLoader<kTileKeys> tiles(tile);
+  queries.fetch(block.queries());
+  tiles.fetch(block.keys(0));
+  queries.commit();
+
+  const s32 end = kKept ? kTileKeys : block.key_count();
+  Scores<Share<kWarpKeys>> scores(block);
   const auto score = [&](s32 first, const Rows& next) {
     tiles.replace();
     tiles.fetch(next);
     multiply_keys(args, shared_base(), tile, scores);
     scores.finish(first);
   };
-  const auto keys_after = [&](s32 first) { return block.keys(first + kTileN < end ? first + kTileN : 0); };
+  const auto keys_after = [&](s32 first) { return block.keys(first + kTileKeys < end ? first + kTileKeys : 0); };
 
   f32 greatest[kFragmentsM];
 #pragma unroll
   for (f32& each : greatest) each = kLeastGreatest;
 #pragma unroll 1
-  for (s32 first = 0; first < end; first += kTileN) {
+  for (s32 first = 0; first < end; first += kTileKeys) {
     score(first, kKept ? block.values(0) : keys_after(first));
     scores.raise(greatest);
   }
@@ -111,7 +118,7 @@ __device__ inline void attend(const Block& block, RowLoader<kTileN>& tiles, Outp
 
   u64 weight_sums[kFragmentsM] = {};
 #pragma unroll 1
-  for (s32 first = 0; first < end; first += kTileN) {
+  for (s32 first = 0; first < end; first += kTileKeys) {
     if (!kKept) score(first, keys_after(first));
     scores.weigh(greatest);
     scores.add_weights(weight_sums);
@@ -122,29 +129,25 @@ __device__ inline void attend(const Block& block, RowLoader<kTileN>& tiles, Outp
 #pragma unroll
   for (int m = 0; m < kFragmentsM; ++m) per_weight[m] = steps_per_weight(args, real_sum_of_weights(weight_sums[m]));
 #pragma unroll 1
-  for (s32 first = 0; first < end; first += kTileN) {
+  for (s32 first = 0; first < end; first += kTileKeys) {
     if (!kKept) score(first, block.values(first));
     if (!kKept) scores.weigh(greatest);
-    const Steps steps(args, scores, per_weight);
+    const Steps<Share<kWarpKeys>> steps(args, scores, per_weight);
     tiles.replace();
-    if (!kKept) tiles.fetch(block.keys(first + kTileN));
+    if (!kKept) tiles.fetch(block.keys(first + kTileKeys));
     sums.add(args, steps, tile);
   }
 }
 
-extern "C" __global__ __launch_bounds__(kThreads, 1) void qtune_attention(const Arguments args) {
+/// A kernel that was tuned to keep its rows streams only those of other sizes. It then takes small tiles, so that the
+/// rare path does not decide how many registers the kernel needs.
+extern "C" __global__ __launch_bounds__(kThreads, kResidentBlocks) void qtune_attention(const Arguments args) {
   const Block block(args);
-  RowLoader<kTileM> queries(shared_base());
-  RowLoader<kTileN> tiles(shared_base() + kTileOffset);
-  queries.fetch(block.queries());
-  tiles.fetch(block.keys(0));
-  queries.commit();
-
   OutputSums sums;
-  if (block.key_count() <= kTileN) {
-    attend<true>(block, tiles, sums);
+  if (kKeepsRows && block.key_count() <= kTileN) {
+    attend<kWarpN, true>(block, sums);
   } else {
-    attend<false>(block, tiles, sums);
+    attend<kKeepsRows ? 16 : kWarpN, false>(block, sums);
   }
   store_outputs(block, sums);
 }

@@ -78,6 +78,7 @@ class RowLoader {
  public:
   __device__ explicit RowLoader(u32 to) : to_(to) {}
 
+  /// ptxas would move a read-only load past the next barrier, to save registers. A coherent one stays where it is.
   __device__ void fetch(const Rows& rows) {
     rows_ = rows;
     const s32 count = rows.is_aligned() ? rows.count : 0;
@@ -85,7 +86,7 @@ class RowLoader {
 #pragma unroll
     for (int sweep = 0; sweep < kSweeps; ++sweep, from += kSweepRows * rows.stride) {
       chunks_[sweep] = {};
-      if (is_own(sweep) && own_row() < count - sweep * kSweepRows) load_global<16>(chunks_[sweep].word, from);
+      if (is_own(sweep) && own_row() < count - sweep * kSweepRows) chunks_[sweep] = load_coherent(from);
     }
   }
 

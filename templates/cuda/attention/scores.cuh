@@ -5,11 +5,11 @@
 
 namespace qtune {
 
-/// Combines a value over each group of kCount neighbouring lanes, for all of them.
-template <int kCount, class T, class Combine>
+/// Combines a value over each group of kCount lanes that lie kStep apart, for all of them.
+template <int kCount, int kStep, class T, class Combine>
 __device__ inline T across_lanes(T value, Combine combine) {
 #pragma unroll
-  for (int distance = 1; distance < kCount; distance *= 2)
+  for (int distance = kStep; distance < kCount * kStep; distance *= 2)
     value = combine(value, __shfl_xor_sync(~0u, value, distance));
   return value;
 }
@@ -60,7 +60,11 @@ class Scores {
 
   __device__ void weigh(const f32 (&greatest)[kQueries]) {
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) reals[i] = weight_of(reals[i], greatest[i / kKeys]);
+    for (int i = 0; i < kCount; ++i) {
+ f32 one[]{reals[i]};
+ weigh_scores(one, greatest[i / kKeys]);
+ reals[i] = one[0];
+}
   }
 
   __device__ void add_weights(u64 (&fine_units)[kQueries]) const {
@@ -84,7 +88,8 @@ class Scores {
 #pragma unroll
     for (int r = 0; r < Mask::kElements / kKeys; ++r) {
       const u32 query = kMasksHaveRows ? block_.first_query + min(Share::query(r), block_.query_count() - 1) : 0;
-      const f32* const row = block_.head.row(tensor, strides, query) + first_key_;
+      const u8* const bytes = reinterpret_cast<const u8*>(block_.head.row(tensor, strides, query) + first_key_);
+ const f32* const row = reinterpret_cast<const f32*>(opaque(bytes));
 #pragma unroll
       for (int i = 0; i < kKeys; ++i) mask.elements[r * kKeys + i] = exists(i) ? __ldg(row + Share::keys_on(i)) : 0;
     }

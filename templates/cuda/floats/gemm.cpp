@@ -95,7 +95,8 @@ double estimated_cycles(const Tiling& tiling, const Device& device) {
                                           max_resident_warps(device.sm) / block_warps});
 
   const std::int64_t warps = blocks * block_warps;
-  const std::int64_t math = ceil_div(warps, kSchedulers) * tiling.tile_k * tiling.thread_m * tiling.thread_n * kFfmaCycles;
+  const std::int64_t math =
+      ceil_div(warps, kSchedulers) * tiling.tile_k * tiling.thread_m * tiling.thread_n * kFfmaCycles;
   const std::int64_t shared = warps * (tiling.tile_k * (tiling.thread_m + tiling.thread_n) / 4 * kSharedLoadCycles +
                                        (tiling.a_chunks() + tiling.w_chunks()) * kMoveCycles);
   const std::int64_t l2 = blocks * tiling.tile_k * (tiling.tile_m + tiling.tile_n) * kFloatBytes / kL2BytesPerCycle;

@@ -47,7 +47,8 @@ class ActivationLoader {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
       const Window window = product.window(min(first_row + row(i), product.rows() - 1));
-      windows_[i] = {opaque(window.start), static_cast<s32>(opaque(u32(window.y))), static_cast<s32>(opaque(u32(window.x)))};
+      windows_[i] = {opaque(window.start), static_cast<s32>(opaque(u32(window.y))),
+                     static_cast<s32>(opaque(u32(window.x)))};
     }
   }
 
@@ -124,7 +125,8 @@ class WeightLoader {
 #pragma unroll
       for (int word = 0; word < 4; word += kAtOnce) {
         if (has_chunks() & (first_k + term(i) < depth_) & (kColumnsFill<kTileN> || column(i) + word < columns_)) {
-          load_floats<kAtOnce>(held_[i].word + word, tile + offset(column_of(i * kThreads) + word, term_of(i * kThreads)));
+          load_floats<kAtOnce>(held_[i].word + word,
+                               tile + offset(column_of(i * kThreads) + word, term_of(i * kThreads)));
         }
       }
     }
