@@ -53,7 +53,7 @@ Ref base_of(Ref tensor) {
 
 bool is_cheap(Ref tensor) {
   return tensor->is_view() || tensor->form == Form::iota || tensor->form == Form::convert ||
-         tensor->form == Form::dequantize;
+         tensor->form == Form::dequantize || (tensor->form == Form::pointwise && tensor->op == Op::real);
 }
 
 }  // namespace qtune::whole

@@ -189,14 +189,63 @@ std::optional<Job> absorbed(const Job& map, Agenda& agenda, const Traffic& traff
   return std::nullopt;
 }
 
+/// The map that does only one of the stores.
+Job only_store(Job map, std::size_t position) {
+  map.stores = {map.stores[position]};
+  map.draft.formula.stores = {formula::Store(map.draft.formula.stores[position])};
+  map.draft.formula.fault.reset();
+  tidy_map(map);
+  return map;
+}
+
+/// The map that does the other stores, and reads that one's value back.
+Job without_store(const Job& map, std::size_t position) {
+  const formula::Store& given = map.draft.formula.stores[position];
+  Job rest = map;
+  rest.draft = {};
+  DraftCopier copy(map.draft, rest.draft, [&](ValueId id, DraftCopier& again) -> std::optional<ValueId> {
+    if (id != given.value) return std::nullopt;
+    return rest.draft.read(Op::load, {map.stores[position]}, given.type, again(given.address));
+  });
+  for (const formula::Store& store : map.draft.formula.stores) {
+    if (&store != &given) rest.draft.formula.stores.push_back({copy(store.value), store.type, copy(store.address)});
+  }
+  rest.stores.erase(rest.stores.begin() + static_cast<std::ptrdiff_t>(position));
+  tidy_map(rest);
+  return rest;
+}
+
+/// A map may store an activation of a product's output, and go on to its range or its quantization. The product can
+/// then store the activation in place of its own output. Gives the product, and shortens the map.
+std::optional<Job> absorbed_start(Job& map, Agenda& agenda, const Traffic& traffic) {
+  for (std::size_t i = 0; map.stores.size() > 1 && !map.draft.formula.fault && i < map.stores.size(); ++i) {
+    const Job start = only_store(map, i);
+    if (start.draft.formula.stores[0].type != Type::f32 || !is_elementwise(start)) continue;
+    Job rest = without_store(map, i);
+    const auto is_still_read = [&](BufferId buffer) { return std::ranges::count(rest.reads(), buffer) != 0; };
+    if (std::ranges::any_of(start.reads(), is_still_read)) continue;
+    if (auto fused = absorbed(start, agenda, traffic)) {
+      map = std::move(rest);
+      return fused;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void fuse_epilogues(Agenda& agenda) {
   const Traffic traffic(agenda);
+  std::vector<Job> jobs;
   for (Job& job : agenda.jobs) {
-    if (!is_elementwise(job)) continue;
-    if (auto fused = absorbed(job, agenda, traffic)) job = std::move(*fused);
+    if (is_elementwise(job)) {
+      job = absorbed(job, agenda, traffic).value_or(job);
+    } else if (auto start = absorbed_start(job, agenda, traffic)) {
+      jobs.push_back(std::move(*start));
+    }
+    jobs.push_back(job);
   }
+  agenda.jobs = std::move(jobs);
 }
 
 }  // namespace qtune::whole

@@ -197,7 +197,16 @@ Ref lower_match(const Match& match, const NodeSite& site) {
   call.give("a", a[0]);
   call.give("a_scale", a[1]);
   call.give("a_zero", a[2]);
-  call.give("w", viewed(site, match.w.tensor, match.w.walk));
+  Ref w = viewed(site, match.w.tensor, match.w.walk);
+  if (call.product.is<BatchMatmul>()) {
+    // The match knows the graph's order of elements. A tensor that is quantized after a Transpose lies in another.
+    w = reshape(w, extents_of(dimensions_of(call.product).w));
+    if (lies_transposed(w)) {
+      w = transposed(w);
+      call.product.w_layout = call.product.w_layout == WeightLayout::kn ? WeightLayout::nk : WeightLayout::kn;
+    }
+  }
+  call.give("w", w);
   for (const auto& [operand, name] : {std::pair("w_scale", match.w_scale), {"w_zero", match.w_zero}}) {
     if (name.empty()) continue;
     const Ref given = site.tensor(name);
