@@ -19,7 +19,7 @@ Array our_value(const Checkpoint& point, const Graph& graph, const std::vector<s
   const Tensor& tensor = graph[point.tensor];
   const int width = bytes_of(tensor.element);
   std::string bytes = buffers.at(point.buffer);
-  for (const DataLocation& location : point.path)
+  for (const Location& location : point.path)
     bytes = gather(bytes.data() + location.offset * width, width, location.walk);
   return {tensor.element, *tensor.shape, std::move(bytes)};
 }
