@@ -86,6 +86,18 @@ def int8_macs(model: Path, feed: cases.Feed, part: str) -> float:
     return float(sum(task["macs"] for task in tasks for node in task["nodes"] if part in node))
 
 
+def save_tests(case: cases.Case, labels: list[Any], path: Path) -> None:
+    """For benchmarks/models/agreement.py, which takes one shape. Padding is masked, and has no label."""
+    length = max(feed["input_ids"].shape[1] for feed in case.tests)
+
+    def padded(rows: list[Any], filler: int) -> Any:
+        return np.stack([np.pad(row, (0, length - len(row)), constant_values=filler) for row in rows])
+
+    inputs = {name: padded([feed[name][0] for feed in case.tests], 0) for name in case.tests[0]}
+    is_one_each = all(len(answers) == 1 for answers in labels)
+    np.savez(path, labels=np.concatenate(labels) if is_one_each else padded(labels, -1), **inputs)
+
+
 def report(name: str, arguments: argparse.Namespace) -> None:
     folder = arguments.folder / name.split("/")[-1]
     model = folder / "float.onnx"
@@ -93,6 +105,8 @@ def report(name: str, arguments: argparse.Namespace) -> None:
     case = cases.load(name, model, arguments.tests)
     for i, feed in enumerate(case.calibration):
         np.savez(folder / f"calibration/{i}.npz", **feed)
+    if case.labels:
+        save_tests(case, case.labels, folder / "tests.npz")
     expected = predict(model, case.tests, BATCH)
     labels = np.concatenate(case.labels) if case.labels else expected
     counted = labels >= 0
