@@ -82,6 +82,7 @@ Lowered lower(Graph graph, const std::string& why_unknown) try {
     pass(agenda);
     remove_dead_work(agenda);
   }
+  promise_narrow_pairs(agenda);
 
   BufferKeeper buffers(agenda, lowered.recipe);
   for (const std::string& name : translation.input_names) {

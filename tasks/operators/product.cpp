@@ -6,6 +6,7 @@
 #include "base/format.h"
 #include "tasks/formula/elements.h"
 #include "tasks/operators/shapes.h"
+#include "tasks/operators/weight_pairs.h"
 
 namespace qtune::products {
 namespace {
@@ -13,6 +14,7 @@ namespace {
 constexpr std::array<std::string_view, 3> kZeroPoints{"none", "tensor", "channel"};
 constexpr std::array<std::string_view, 2> kWeightLayouts{"kn", "nk"};
 constexpr std::array<std::string_view, 2> kConstness{"variable", "constant"};
+constexpr std::array<std::string_view, 2> kPairs{"any", "narrow"};
 
 void visit_fields(Product& product, const FieldVisitor& field) {
   constexpr Field::Kind kOther = Field::Kind::other;
@@ -24,6 +26,7 @@ void visit_fields(Product& product, const FieldVisitor& field) {
   field.word("w_zero", kOther, product.w_zero, kZeroPoints);
   field.word("w_layout", kOther, product.w_layout, kWeightLayouts);
   field.word("weights", kOther, product.constant_weights, kConstness);
+  field.word("w_pairs", kOther, product.narrow_pairs, kPairs);
   field.word("out", kOther, product.out, kTypeNames);
 }
 
@@ -49,6 +52,9 @@ void validate(const Product& product) {
   if (has_floats) validate_floats(product);
   require(product.out != Type::s64, "out must be s32, f32, f16, s8 or u8");
   require(product.a_zero != ZeroPoint::channel, "a_zero must be none or tensor");
+  require(!product.narrow_pairs || has_weight_pairs(product),
+          "w_pairs is for constant s8 weights without zero points, of a dense with an even k or of a conv2d with an "
+          "even number of channels in a group; leave it out");
   const auto is_on_sum = [](const Step* step) { return step->stage == Stage::sum; };
   require(product.out != Type::s32 || std::ranges::all_of(product.epilogue.steps, is_on_sum),
           "an s32 output takes no step but bias_i32; set out to f32, f16, s8 or u8");
@@ -158,6 +164,11 @@ Product awkward(Product product, Random& random, const Awkwardness& wanted) {
     product.a_zero = product.w_zero = ZeroPoint::none;
     if (product.out == Type::s32) product.out = Type::f32;
   }
+  Product narrow = product;
+  narrow.w = product.a == Type::f32 ? Type::f32 : Type::s8;
+  narrow.w_zero = ZeroPoint::none;
+  narrow.narrow_pairs = true;
+  if (random.one_in(4) && has_weight_pairs(narrow)) product = narrow;
   add_awkward_steps(product, random);
   return product;
 }

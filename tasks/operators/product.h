@@ -85,6 +85,7 @@ struct Product {
   ZeroPoint w_zero = ZeroPoint::none;
   WeightLayout w_layout = WeightLayout::kn;
   bool constant_weights = true;  // if not, packing them is part of every inference
+  bool narrow_pairs = false;     // a promise about the weights' values, which weight_pairs.h defines
   Epilogue epilogue;
   std::string formula;  // of each real output, after the epilogue's other steps and before its clamp
 

@@ -5,6 +5,7 @@
 
 #include "tasks/formula/elements.h"
 #include "tasks/operators/shapes.h"
+#include "tasks/operators/weight_pairs.h"
 
 namespace qtune::products {
 namespace {
@@ -119,7 +120,10 @@ Operands draw(const Product& product, Random& random, Pattern pattern) {
     operands.set("w", draw_floats(dimensions.w.elements(), w, pattern, random));
   } else {
     operands.set("a", random.integers(dimensions.a.elements(), a.lowest, a.highest));
-    operands.set("w", random.integers(dimensions.w.elements(), w.lowest, w.highest));
+    Bytes weights = random.integers(dimensions.w.elements(), w.lowest, w.highest);
+    if (product.narrow_pairs)
+      make_pairs_narrow(product, {reinterpret_cast<std::int8_t*>(weights.data()), weights.size()});
+    operands.set("w", weights);
   }
   operands.set("a_zero", random.integers(1, a.zero_lowest, a.zero_highest));
   operands.set("w_zero", random.integers(w_zeros, w.zero_lowest, w.zero_highest));

@@ -63,7 +63,8 @@ PanelGemm describe(const Product& product, const Machine& machine) {
           .plain_row = is_pointwise ? gemm.slab_channels() : 0,
           .is_u8 = product.a == Type::u8,
           .line = is_dense ? 0 : gemm.x.positions,
-          .run_length = gemm.run_taps * gemm.slab_channels()};
+          .run_length = gemm.run_taps * gemm.slab_channels(),
+          .narrow_pairs = product.narrow_pairs};
 }
 
 Plan plan(const Product& product, const PanelTiling& tiling, Constants constants) {
@@ -102,6 +103,8 @@ void add_conv(std::vector<Template>& templates) {
   for (const Operator* op : {&conv2d_operator(), &conv2d_transpose_operator()}) {
     for (const Layout layout : kImageLayouts) {
       for (const Engine* engine : kEngines) {
+        if (engine == &kPairsEngine && (op != &conv2d_operator() || layout != Layout::nhwc))
+          continue;  // as --whole has
         templates.push_back(gemm_template({kKernel, describe, plan}, *engine, op, layout));
       }
     }

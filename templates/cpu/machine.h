@@ -18,6 +18,7 @@ struct Machine {
   int vectors;            // of the usual tile
   bool amx = false;       // whether products are made in tile registers
   bool winograd = false;  // or from sums of operands
+  bool pairs = false;     // or from bytes, by way of 16-bit sums of pairs
 
   int packed_activation_bytes() const { return 4 / group; }
 };

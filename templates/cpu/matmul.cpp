@@ -23,7 +23,8 @@ PanelGemm describe(const Product& product, const Machine& machine) {
           .plain_row = has_plain_rows ? products.shape.k : 0,
           .is_u8 = product.a == Type::u8,
           .run_time_depth = !is_dense,
-          .run_length = is_dense ? products.shape.k : 0};
+          .run_length = is_dense ? products.shape.k : 0,
+          .narrow_pairs = product.narrow_pairs};
 }
 
 Plan plan(const Product& product, const PanelTiling& tiling, Constants constants) {
@@ -62,6 +63,7 @@ Plan plan(const Product& product, const PanelTiling& tiling, Constants constants
 void add_matmul(std::vector<Template>& templates) {
   for (const Operator* op : {&dense_operator(), &batch_matmul_operator()}) {
     for (const Engine* engine : kEngines) {
+      if (engine == &kPairsEngine && op != &dense_operator()) continue;
       templates.push_back(gemm_template({kKernel, describe, plan}, *engine, op, Layout::rows));
     }
   }

@@ -28,6 +28,7 @@ inline std::vector<SelftestCase> sample_with_borders(const Device& device, int c
     if (subject.target != device.target || (subject.name.ends_with("_amx") && device.isa != Isa::amx)) continue;
     if (subject.name.ends_with("_winograd") && (device.isa != Isa::avx2 || subject.op == &batch_matmul_operator()))
       continue;
+    if (subject.name.ends_with("_pairs") && device.isa != Isa::avx2 && device.isa != Isa::avx512) continue;
     EXPECT_TRUE(std::ranges::any_of(cases, [&](const SelftestCase& each) {
       return each.schedule.template_name == subject.name && has_border(each);
     })) << subject.name;

@@ -15,4 +15,7 @@ void fuse_attention(Agenda& agenda);
 /// Dense products of one activation, such as Q, K and V, become one with their weights side by side.
 void merge_siblings(Agenda& agenda);
 
+/// Joins nothing, and runs when the weights are final. A product whose pairs of weights are narrow says so in its key.
+void promise_narrow_pairs(Agenda& agenda);
+
 }  // namespace qtune::whole

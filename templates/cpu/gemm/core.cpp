@@ -38,6 +38,7 @@ Constants constants_of(const PanelTiling& tiling, const Product& product, const 
   constants.add("kGroup", tiling.machine.group);
   constants.add("kAmx", tiling.machine.amx);
   constants.add("kWinograd", tiling.machine.winograd);
+  constants.add("kPairs", tiling.machine.pairs);
   // The other engines' knobs.
   if (tiling.machine.amx) {
     constants.add("kUnroll", tiling.unroll);

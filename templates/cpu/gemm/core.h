@@ -29,6 +29,7 @@ struct PanelGemm {
   bool run_time_depth = false;
   std::int64_t line = 0;        // how many rows lie evenly spaced, if not all do
   std::int64_t run_length = 0;  // in elements and without padding, if that is a constant
+  bool narrow_pairs = false;    // of weights
 };
 
 /// A config's knobs, and all that follows from them.
@@ -84,10 +85,10 @@ struct Engine {
   Config (*default_config)(const PanelGemm&, const Device&);
 };
 
-extern const Engine kAmxEngine, kWinogradEngine, kVectorEngine;
+extern const Engine kAmxEngine, kPairsEngine, kWinogradEngine, kVectorEngine;
 
 /// Of those that take a task, the first gives its default.
-inline const std::array kEngines{&kAmxEngine, &kWinogradEngine, &kVectorEngine};
+inline const std::array kEngines{&kAmxEngine, &kPairsEngine, &kWinogradEngine, &kVectorEngine};
 
 struct PanelOperator {
   std::string_view path;  // of its kernel

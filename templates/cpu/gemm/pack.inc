@@ -6,7 +6,7 @@
 // padded with zeros, so what a row holds there does not matter.
 #pragma once
 
-#include "templates/cpu/gemm/dot.inc"
+#include "templates/cpu/gemm/pairs.inc"
 
 namespace qtune {
 
@@ -58,8 +58,8 @@ __attribute__((always_inline)) inline u32 pack_run(const AType* __restrict from,
     }
     packed ^= kAShift * kOnes;
     if (!kInPlace) __builtin_memcpy(to + k, &packed, sizeof packed);
-    if (kNeedsRowSums && kSame<PackedA, s8>) dot(sums, splat(kOnes), packed);
-    if (kNeedsRowSums && !kSame<PackedA, s8>) dot(sums, packed, splat(kOnes));
+    if (kNeedsRowSums && kSame<PackedA, s8>) dot_step(sums, splat(kOnes), packed);
+    if (kNeedsRowSums && !kSame<PackedA, s8>) dot_step(sums, packed, splat(kOnes));
   }
   const u32 rest = k == length ? 0 : pack_rest<kAtOnce / 2>(from + k, length - k, to + k);
   return kNeedsRowSums ? sum_of_lanes(sums) + rest : 0;
@@ -105,9 +105,9 @@ inline void sum_columns(u8* panel, s64 steps) {
 #pragma GCC unroll 8
     for (int v = 0; v < kVectors; ++v) {
       const Vector<u32> weights = load_weights(panel + step * kWStepBytes, v);
-      dot(sums[v], splat(kOnes), weights);
+      dot_step(sums[v], splat(kOnes), weights);
       if (kWinograd && step % 2 != 0)
-        dot(sums[kVectors + v], weights, load_weights(panel + (step - 1) * kWStepBytes, v));
+        dot_step(sums[kVectors + v], weights, load_weights(panel + (step - 1) * kWStepBytes, v));
     }
   }
 #pragma GCC unroll 8

@@ -18,8 +18,10 @@ std::vector<Knob> knobs_of(const Machine& machine) {
           {"vectors", {1, 2, 3, 4, 6}}};
 }
 
-/// Weights, one broadcast activation and, without VNNI, one product. Winograd's form holds two steps of each.
+/// Weights, one broadcast activation and, without VNNI, one product. Winograd's form holds two steps of each, and pairs
+/// are added up by a vector of ones.
 int operand_registers(const Machine& machine, int vectors) {
+  if (machine.pairs) return vectors + 3;
   return (vectors + (machine.group == 4 ? 1 : 2)) * (machine.winograd ? 2 : 1);
 }
 
@@ -101,7 +103,25 @@ bool suits_winograd(const PanelGemm& gemm, const Device& device) {
          gemm.run_length > 0 && gemm.run_length % 4 == 0;
 }
 
+Machine pairs_machine(Isa isa) {
+  Machine machine = machine_of(isa);
+  machine.group = 4;
+  machine.pairs = true;
+  return machine;
+}
+
+bool suits_pairs(const PanelGemm& gemm, const Device& device) {
+  return gemm.narrow_pairs && (device.isa == Isa::avx2 || device.isa == Isa::avx512);
+}
+
 }  // namespace
+
+const Engine kPairsEngine{.name = "pairs",
+                          .machine = pairs_machine,
+                          .supports = suits_pairs,
+                          .knobs = knobs_of,
+                          .reject = reject,
+                          .default_config = default_config};
 
 const Engine kWinogradEngine{.name = "winograd",
                              .machine = winograd_machine,

@@ -41,7 +41,7 @@ __attribute__((noinline)) static void multiply_tile(const Product& product, cons
 #pragma GCC unroll 8
           for (int v = 0; v < kVectors; ++v) {
             if constexpr (kWinograd) dot_crosswise(sum[row * kVectors + v], a, weights[v], weights[kVectors + v]);
-            if constexpr (!kWinograd) dot(sum[row * kVectors + v], a[0], weights[v]);
+            if constexpr (!kWinograd) dot_step(sum[row * kVectors + v], a[0], weights[v]);
           }
         }
       }
