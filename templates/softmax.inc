@@ -33,7 +33,8 @@ QTUNE_ALWAYS_INLINE math::Real lesser_of(math::Real a, math::Real b) {
 #endif
 }
 
-/// Turns some scores of a row into weights. A NaN reaches an f32 output. Integers cannot carry one, so there it weighs 0.
+/// Turns some scores of a row into weights. A NaN reaches an f32 output. Integers cannot carry one, so there it weighs
+/// 0.
 template <int kCount>
 QTUNE_ALWAYS_INLINE void weigh_scores(math::Real (&scores)[kCount], math::Real greatest) {
   const math::Real least = math::splat(math::kLeastExponent);

@@ -2,7 +2,6 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <set>
 
 #include "runtime/compile_cache.h"
@@ -13,7 +12,7 @@
 #include "tasks/operators/product.h"
 #include "templates/registry.h"
 #include "tests/support/command.h"
-#include "tests/templates/check_cases.h"
+#include "tests/templates/inspection.h"
 #include "tests/virtual_gpu/counters.h"
 #include "tuner/measure/rig.h"
 
@@ -21,12 +20,6 @@ namespace qtune {
 namespace {
 
 const Registry& kRegistry = built_in_registry();
-
-Device virtual_card(const std::string& name) {
-  setenv("QTUNE_VIRTUAL_GPU", name.c_str(), 1);
-  virtual_gpu_reset();
-  return first_gpu();
-}
 
 class Cuda : public testing::TestWithParam<std::string> {
  protected:
@@ -47,19 +40,12 @@ TEST_P(Cuda, EqualsTheReference) {
   expect_exact(card, cases);
 }
 
-SelftestCase changed_default(const Device& card, const char* key, Config changes) {
-  const Workload workload = parse_key(key);
-  Schedule schedule = kRegistry.default_schedule(workload, card);
-  changes.merge(schedule.config);
-  return {workload, {schedule.template_name, changes}, 0};
-}
-
 TEST_P(Cuda, ReadsRowsOfTapsAtEveryAlignment) {
   std::vector<SelftestCase> cases;
   for (const char* key : {"conv2d:size=13x20,channels=3,filters=16,kernel=7x7,stride=2,pad=3,a_zero=tensor,out=s8",
                           "conv2d:size=9x12,channels=1,filters=8,kernel=3x5,dilation=2x1,pad=4,a=u8,a_zero=tensor",
                           "conv2d:size=6x8,channels=6,filters=8,kernel=2x5,w_zero=channel"}) {
-    const SelftestCase& added = cases.emplace_back(changed_default(card, key, {}));
+    const SelftestCase& added = cases.emplace_back(case_of(card, key));
     EXPECT_EQ(kRegistry.make_plan(added.workload, card, added.schedule).packed_layout, "cuda.conv_rows128.v1") << key;
   }
   expect_exact(card, cases);
@@ -68,14 +54,14 @@ TEST_P(Cuda, ReadsRowsOfTapsAtEveryAlignment) {
 TEST_P(Cuda, TurnsLinesOfWeightsInEveryWidth) {
   const char* const key = "batch_matmul:heads=32,m=64,n=256,k=128,a_zero=tensor,w_zero=channel,out=s8";
   const auto tile = [&](int tile_n, int warps_n, int warps_k) {
-    return changed_default(card, key,
-                           {{"tile_m", 32},
-                            {"tile_n", tile_n},
-                            {"tile_k", 64},
-                            {"warps_m", 1},
-                            {"warps_n", warps_n},
-                            {"warps_k", warps_k},
-                            {"stages", 2}});
+    return case_of(card, key,
+                   {{"tile_m", 32},
+                    {"tile_n", tile_n},
+                    {"tile_k", 64},
+                    {"warps_m", 1},
+                    {"warps_n", warps_n},
+                    {"warps_k", warps_k},
+                    {"stages", 2}});
   };
   expect_exact(card, {tile(16, 1, 2), tile(64, 1, 1), tile(256, 8, 1)});
 }
@@ -111,28 +97,12 @@ TEST(CudaOnH100, RunsItsOwnAndSm75Code) {
   expect_exact(as_t4, default_cases(as_t4, std::span(kRareGeometry).first(1)));
 }
 
-/// Checks one inference, and gives its counts.
-virtual_gpu::Counters count(const Toolchain& toolchain, const Workload& workload, const Schedule& schedule) {
-  const Plan plan = kRegistry.make_plan(workload, toolchain.backend->device(), schedule);
-  const Problem problem = make_problem(workload, 0);
-  Rig rig(*toolchain.backend, plan, toolchain.compiler->compile(plan.program), workload);
-  rig.load(problem);
-  toolchain.backend->synchronize();
-  virtual_gpu_reset_counters();
-  rig.run();
-  EXPECT_EQ(rig.verify(), std::nullopt);
-  virtual_gpu::Counters counters;
-  virtual_gpu_read_counters(&counters);
-  return counters;
-}
-
 /// The first run finds poison in its workspace, and the others what the run before left there, disturbed.
 TEST_P(Cuda, SplitsKInOneLaunchOnAnyWorkspace) {
   const Toolchain toolchain = open_toolchain(card);
   for (const char* key : {"dense:m=37,n=203,k=2000,a_zero=tensor,w_zero=channel,out=s8,epilogue=bias_i32+residual_u8",
                           "conv2d_transpose:size=5x5,channels=256,filters=40,kernel=3x3,stride=2,a_zero=tensor"}) {
-    const auto [workload, schedule, seed] =
-        changed_default(card, key, {{"split_k", 4}, {"launches", 1}, {"stages", 2}});
+    const auto [workload, schedule, seed] = case_of(card, key, {{"split_k", 4}, {"launches", 1}, {"stages", 2}});
     const Plan plan = kRegistry.make_plan(workload, card, schedule);
     EXPECT_EQ(plan.run.size(), 1);
     Rig rig(*toolchain.backend, plan, toolchain.compiler->compile(plan.program), workload);
@@ -154,12 +124,12 @@ TEST_P(Cuda, NoDefaultPassesDataBetweenBlocks) {
   const Workload workload = parse_key("dense:m=16,n=40,k=16384,out=s8");
   const Schedule schedule = kRegistry.default_schedule(workload, card);
   EXPECT_GT(schedule.config.at("split_k"), 1);
-  EXPECT_EQ(count(open_toolchain(card), workload, schedule).launches, 2);
+  EXPECT_EQ(counters_of(card, {workload, schedule}).launches, 2);
 }
 
 TEST_P(Cuda, FewRowsReadEachWeightOnceAndNeedNoSharedMemory) {
   const Workload workload = parse_key("dense:m=1,n=1000,k=1280");
-  const auto counters = count(open_toolchain(card), workload, kRegistry.default_schedule(workload, card));
+  const auto counters = counters_of(card, {workload, kRegistry.default_schedule(workload, card)});
   EXPECT_EQ(counters.global_load_sectors, 2 * 1000 * 1280 / 32);  // the row of activations as often
   EXPECT_EQ(counters.narrow_load_bytes, 0);
   EXPECT_EQ(counters.shared_wavefronts, 0);
@@ -185,14 +155,13 @@ TEST(CudaSpace, PrunesWhatCannotFillTheCard) {
 }
 
 TEST_P(Cuda, HasNoBankConflicts) {
-  const Toolchain toolchain = open_toolchain(card);
   int seed = 0;
   for (const char* out : {"s8", "f16", "f32"}) {
     const Workload workload =
         parse_key(std::string("dense:m=256,n=256,k=256,a_zero=tensor,epilogue=bias_f32,out=") + out);
     for (const Template* subject : kRegistry.templates_for(workload, card)) {
       for (const Config& config : make_strategy("random", subject->space(workload, card), ++seed)->propose(2)) {
-        const auto counters = count(toolchain, workload, {subject->name, config});
+        const auto counters = counters_of(card, {workload, {subject->name, config}});
         EXPECT_EQ(counters.shared_wavefronts, counters.shared_wavefronts_minimum) << out << " " << to_string(config);
       }
     }
@@ -201,7 +170,7 @@ TEST_P(Cuda, HasNoBankConflicts) {
 
 TEST_P(Cuda, DefaultWastesNoMathAndStoresWholeSectors) {
   const Workload workload = parse_key("dense:m=128,n=768,k=768,out=f32");
-  const auto counters = count(open_toolchain(card), workload, kRegistry.default_schedule(workload, card));
+  const auto counters = counters_of(card, {workload, kRegistry.default_schedule(workload, card)});
   EXPECT_EQ(counters.mma * (card.sm == 75 ? 8 * 8 * 16 : 16 * 8 * 32), macs(workload));
   EXPECT_EQ(counters.global_store_bytes, 128 * 768 * 4);
   EXPECT_EQ(counters.global_store_sectors * 32, counters.global_store_bytes);
@@ -214,7 +183,7 @@ TEST_P(Cuda, ConvolutionsMultiplyNoInsertedZerosAndNeedNoWorkspace) {
                           "batch_matmul:heads=3,m=64,n=64,k=128,out=s8"}) {
     const Workload workload = parse_key(key);
     const Schedule schedule = kRegistry.default_schedule(workload, card);
-    const auto counters = count(open_toolchain(card), workload, schedule);
+    const auto counters = counters_of(card, {workload, schedule});
     EXPECT_EQ(counters.mma * (card.sm == 75 ? 8 * 8 * 16 : 16 * 8 * 32), macs(workload)) << key;
     EXPECT_EQ(counters.launches, 1) << key;
     EXPECT_EQ(counters.global_store_sectors * 32, counters.global_store_bytes) << key;

@@ -16,8 +16,6 @@ const std::string kFloats = ",a=f32,w=f32,out=f32";
 const std::string kChannelFormula = ",formula=mul(gelu(mul(x;c0));x0.f32[channel])";
 const std::string kElementFormula = ",formula=fma(tanh(x);x0.f32[channel];mul(real(x1.u8[element]);c0))";
 
-Device host() { return choose_device({.target = Target::cpu}); }
-
 TEST(FloatKernels, EqualTheReferenceOnRareGeometry) {
   const std::array keys{
       // A first layer, whose rows of taps are runs; and runs whose ends are both padding, around an image.
@@ -66,7 +64,7 @@ TEST(FloatKernels, LinkNothingAndTakeOneLaunch) {
 }
 
 TEST(FloatKernels, MoveWholeChunksWithoutBankConflicts) {
-  const Device card = virtual_t4();
+  const Device card = virtual_card("t4");
   const auto tile = [](int tile_m, int tile_n, int tile_k, int thread_m, int thread_n) {
     return Config{
         {"tile_m", tile_m}, {"tile_n", tile_n}, {"tile_k", tile_k}, {"thread_m", thread_m}, {"thread_n", thread_n}};
@@ -106,11 +104,11 @@ TEST(ProductFormulas, EqualTheReferenceInEachKindOfKernel) {
       "conv2d:size=5x6,channels=24,filters=24,kernel=3x3,groups=24,out=u8" + kElementFormula,
       "conv2d:size=5x6,channels=24,filters=24,kernel=3x3,pad=1,groups=24" + kFloats + kElementFormula,
   };
-  std::vector<const char*> texts;
-  for (const std::string& key : keys) texts.push_back(key.c_str());
+  std::array<const char*, keys.size()> texts{};
+  std::ranges::transform(keys, texts.begin(), &std::string::c_str);
   expect_exact(host(), default_cases(host(), texts));
 
-  const Device card = virtual_t4();
+  const Device card = virtual_card("t4");
   std::vector<SelftestCase> cases = default_cases(card, texts);
   for (const int launches : {1, 2}) {
     cases.push_back(case_of(card, "dense:m=17,n=43,k=2000,out=s8" + kElementFormula,

@@ -1,4 +1,4 @@
-// What a task's default does on the virtual T4, for programs that link it.
+// A task's default kernel, its machine code, and its counts on a virtual card. For programs that link the virtual GPU.
 #pragma once
 
 #include "runtime/files.h"
@@ -9,11 +9,7 @@
 
 namespace qtune {
 
-inline Device virtual_t4() {
-  setenv("QTUNE_VIRTUAL_GPU", "t4", 1);
-  virtual_gpu_reset();
-  return first_gpu();
-}
+inline Device host() { return choose_device({.target = Target::cpu}); }
 
 /// The task's default, with some knobs changed.
 inline SelftestCase case_of(const Device& device, const std::string& key, Config changes = {}) {
@@ -28,11 +24,11 @@ inline Plan plan_of(const Device& device, const SelftestCase& test) {
 }
 
 /// Checks one inference, and gives its counts.
-inline virtual_gpu::Counters counters_of(const Device& card, const SelftestCase& test) {
+inline virtual_gpu::Counters counters_of(const Device& card, const SelftestCase& test, Placement placement = {}) {
   const Toolchain toolchain = open_toolchain(card);
   const Plan plan = plan_of(card, test);
   const Problem problem = make_problem(test.workload, 0);
-  Rig rig(*toolchain.backend, plan, toolchain.compiler->compile(plan.program), test.workload);
+  Rig rig(*toolchain.backend, plan, toolchain.compiler->compile(plan.program), test.workload, placement);
   rig.load(problem);
   toolchain.backend->synchronize();
   virtual_gpu_reset_counters();

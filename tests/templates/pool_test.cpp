@@ -36,7 +36,7 @@ TEST(PoolKernels, HaveAValidDefaultForAnyShape) {
 }
 
 TEST(PoolKernels, LoadWholeChunksAndSpreadOverTheCard) {
-  const Device card = virtual_t4();
+  const Device card = virtual_card("t4");
   for (const char* key : {"pool:size=112x112,channels=64,kernel=3x3,stride=2,pad=1,a=u8,out=u8",
                           "pool:size=7x7,channels=2048,kernel=7x7,kind=average,a=s8,out=s8",
                           "pool:size=7x7,channels=2048,kernel=7x7,kind=average",
@@ -50,9 +50,8 @@ TEST(PoolKernels, LoadWholeChunksAndSpreadOverTheCard) {
 }
 
 TEST(PoolKernels, LinkNothing) {
-  const Device host = choose_device({.target = Target::cpu});
-  const SelftestCase test = case_of(host, "pool:size=9x9,channels=203,kernel=3x3,pad=1,kind=average,out=u8");
-  EXPECT_EQ(inspect_binary({QTUNE_NM, "--dynamic", "--undefined-only"}, host, test), "");
+  const SelftestCase test = case_of(host(), "pool:size=9x9,channels=203,kernel=3x3,pad=1,kind=average,out=u8");
+  EXPECT_EQ(inspect_binary({QTUNE_NM, "--dynamic", "--undefined-only"}, host(), test), "");
 }
 
 }  // namespace

@@ -38,9 +38,9 @@ struct Occupancy {
         warps(block.threads / kWarpSize),
         blocks(attention.batch * attention.heads * ceil_div(attention.m, block.tile_m)),
         own_blocks(ceil_div(blocks, device.units)),
-        resident_blocks(std::min({own_blocks, max_shared_bytes(device.sm) / block.shared_bytes,
-                                  blocks_by_registers(block), kMostResidentBlocks,
-                                  max_resident_warps(device.sm) / warps})) {}
+        resident_blocks(
+            std::min({own_blocks, max_shared_bytes(device.sm) / block.shared_bytes, blocks_by_registers(block),
+                      kMostResidentBlocks, max_resident_warps(device.sm) / warps})) {}
 
   /// In instructions: the time to issue all of them, and that of each wave's waits, which no other wave hides.
   double time() const {
@@ -86,7 +86,7 @@ Plan plan(const AttentionKernel& kernel, const Attention& attention, const Devic
   Constants constants = attention_constants(attention, config);
   constants.add("kThreads", block.threads);
   constants.add("kResidentBlocks", Occupancy(attention, device, block).resident_blocks);
-constants.add("kTileM", block.tile_m);
+  constants.add("kTileM", block.tile_m);
   constants.add("kPitch", row_pitch(attention));
   constants.add("kSharedBytes", block.shared_bytes);
   kernel.add_constants(attention, device, config, constants);

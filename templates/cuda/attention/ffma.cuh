@@ -23,8 +23,8 @@ static_assert(kScoresOffset + kTileM * kScoresPitch == kSharedBytes);
 static_assert(kScoresPitch % 128 == 4 * kLanes % 128,
               "so that the groups of a warp have their scores in different banks");
 
-/// The calling thread's share of a tile's scores. Two groups take turns along the lanes, so that in every load of a chunk
-/// a lane has the address of a near neighbour, and shared memory serves both at once.
+/// The calling thread's share of a tile's scores. Two groups take turns along the lanes, so that in every load of a
+/// chunk a lane has the address of a near neighbour, and shared memory serves both at once.
 struct Lane {
   static constexpr int kQueries = kRows;
   static constexpr int kKeys = kTileN / kLanes;

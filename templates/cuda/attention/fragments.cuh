@@ -115,8 +115,8 @@ struct Steps {
 class OutputSums {
  public:
   template <class Own>
-__device__ void add(const Arguments& args, const Steps<Own>& steps, u32 values) {
- constexpr int kLoadFragments = Own::kLoadKeys / 8;
+  __device__ void add(const Arguments& args, const Steps<Own>& steps, u32 values) {
+    constexpr int kLoadFragments = Own::kLoadKeys / 8;
 #pragma unroll
     for (int first = 0; first < Own::kWarpKeys; first += Own::kLoadKeys) {
 #pragma unroll

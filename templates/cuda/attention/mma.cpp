@@ -81,8 +81,8 @@ AttentionBlock block(const Attention& attention, const Device& /*device*/, const
 
 void add_constants(const Attention& attention, const Device& /*device*/, const Config& config, Constants& constants) {
   const Tiling tiling(attention, config);
- constants.add("kTileN", tiling.tile_n());
- constants.add("kKeepsRows", tiling.is_kept());
+  constants.add("kTileN", tiling.tile_n());
+  constants.add("kKeepsRows", tiling.is_kept());
 }
 
 bool supports(const Attention& attention, const Device& device) { return is_8bit(attention.qkv) && device.sm >= 75; }

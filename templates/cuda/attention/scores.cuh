@@ -61,10 +61,10 @@ class Scores {
   __device__ void weigh(const f32 (&greatest)[kQueries]) {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
- f32 one[]{reals[i]};
- weigh_scores(one, greatest[i / kKeys]);
- reals[i] = one[0];
-}
+      f32 one[]{reals[i]};
+      weigh_scores(one, greatest[i / kKeys]);
+      reals[i] = one[0];
+    }
   }
 
   __device__ void add_weights(u64 (&fine_units)[kQueries]) const {
@@ -89,7 +89,7 @@ class Scores {
     for (int r = 0; r < Mask::kElements / kKeys; ++r) {
       const u32 query = kMasksHaveRows ? block_.first_query + min(Share::query(r), block_.query_count() - 1) : 0;
       const u8* const bytes = reinterpret_cast<const u8*>(block_.head.row(tensor, strides, query) + first_key_);
- const f32* const row = reinterpret_cast<const f32*>(opaque(bytes));
+      const f32* const row = reinterpret_cast<const f32*>(opaque(bytes));
 #pragma unroll
       for (int i = 0; i < kKeys; ++i) mask.elements[r * kKeys + i] = exists(i) ? __ldg(row + Share::keys_on(i)) : 0;
     }
