@@ -5,11 +5,20 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 # Tests spend their time in the libraries, and compile in half the time without optimization.
 add_compile_options(-O0)
 
+# Parsing these headers would take the other half. A precompiled header serves only programs with its own options.
+add_compile_options(-fPIC -pthread)
+file(CONFIGURE OUTPUT test_headers.cpp CONTENT "")
+add_library(test_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/test_headers.cpp)
+target_link_libraries(test_headers PRIVATE GTest::gmock nlohmann_json::nlohmann_json)
+target_precompile_headers(test_headers PRIVATE <chrono> <filesystem> <format> <fstream> <random> <ranges> <thread>
+                          <gmock/gmock.h> <nlohmann/json.hpp>)
+
 # qtune_add_test(NAME SOURCES ... LIBRARIES ...): one GoogleTest program. Tests keep out of the user's kernel cache.
 function(qtune_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
+  target_precompile_headers(${name} REUSE_FROM test_headers)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                        PROPERTIES ENVIRONMENT QTUNE_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
 endfunction()

@@ -18,16 +18,25 @@ def output_of(*command: str) -> str:
 
 
 @cache
-def tidy_command(compiler: str, build: Path) -> list[str]:
+def toolchain_flags(compiler: str) -> list[str]:
     """Clang must see the headers that the build's GCC finds by itself."""
     prefix = Path(compiler).parents[1]
-    flags = [
+    return [
         f"--gcc-toolchain={prefix}",
         f"--target={output_of(compiler, '-dumpmachine').strip()}",
         f"--sysroot={output_of(compiler, '-print-sysroot').strip()}",
         f"-isystem{prefix}/include",
     ]
-    return ["clang-tidy", "--quiet", "-p", str(build), *(f"--extra-arg={flag}" for flag in flags)]
+
+
+def tidy_command(compiler: str, build: Path) -> list[str]:
+    return ["clang-tidy", "--quiet", "-p", str(build), *(f"--extra-arg={flag}" for flag in toolchain_flags(compiler))]
+
+
+def precompile_for_clang(header: Path, arguments: list[str]) -> None:
+    """`arguments` are the build's for that header. Clang cannot read GCC's result, and looks for a .pch beside it."""
+    flags = [*toolchain_flags(arguments[0]), *arguments[1 : arguments.index("-include")], "-fpch-instantiate-templates"]
+    output_of("clang", "--no-default-config", "-w", *flags, str(header), "-o", f"{header}.pch")
 
 
 @cache
@@ -50,6 +59,9 @@ def check(sources: list[Path], build: Path) -> bool:
     entries = json.loads((build / "compile_commands.json").read_text())
     commands = {Path(entry["file"]): shlex.split(entry["command"]) for entry in entries}
     VERDICTS.mkdir(parents=True, exist_ok=True)
+    for source, arguments in commands.items():
+        if source.name == "cmake_pch.hxx.cxx":
+            precompile_for_clang(source.with_suffix(""), arguments)
 
     def passes(source: Path) -> bool:
         arguments = commands.get(ROOT / source)
