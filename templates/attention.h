@@ -18,6 +18,7 @@ inline Constants attention_constants(const Attention& attention, const Config& c
   constants.add_type("OutType", attention.out);
   constants.add("kDepth", attention.depth);
   constants.add("kHasZeros", attention.has_zeros);
+  constants.add("kHasFactors", attention.has_factors);
   const bool has_masks = !formula::parse_of_elements(attention.formula).tensors.empty();
   constants.add("kMasksHaveRows", has_masks && attention.masks != Masks::keys);
   return constants;

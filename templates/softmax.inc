@@ -124,6 +124,16 @@ struct Head {
   QTUNE_ALWAYS_INLINE T* row(T* tensor, const Strides& strides, s64 index) const {
     return tensor + batch * strides.batch + head * strides.head + index * strides.row;
   }
+
+  /// output_multiplier() for one column. A column that only fills up a tile takes the last one's.
+  template <class SomeArguments>
+  QTUNE_ALWAYS_INLINE math::Real for_column(const SomeArguments& args, math::Real multiplier, int column) const {
+    if constexpr (kHasFactors) {
+      return multiplier * args.out_factors[head * kDepth + (column < kDepth ? column : kDepth - 1)];
+    } else {
+      return multiplier;
+    }
+  }
 };
 
 }  // namespace qtune

@@ -78,7 +78,7 @@ Lowered lower(Graph graph, const std::string& why_unknown) try {
   Scheduled scheduled = schedule(flow, translation.outputs);
   Agenda& agenda = scheduled.agenda;
   remove_dead_work(agenda);
-  for (const auto pass : {fuse_epilogues, fuse_attention, merge_siblings}) {
+  for (const auto pass : {fuse_epilogues, fuse_attention, fuse_epilogues, merge_siblings}) {
     pass(agenda);
     remove_dead_work(agenda);
   }

@@ -17,6 +17,7 @@ using products::require_size;
 
 constexpr std::array<std::string_view, 2> kZeroPoints{"none", "tensor"};
 constexpr std::array<std::string_view, 3> kMaskNames{"keys", "pairs", "heads"};
+constexpr std::array<std::string_view, 2> kFactors{"none", "channel"};
 
 void visit_fields(Attention& attention, const FieldVisitor& field) {
   constexpr Field::Kind kOther = Field::Kind::other;
@@ -30,6 +31,7 @@ void visit_fields(Attention& attention, const FieldVisitor& field) {
   field.word("p", kOther, attention.p, kTypeNames);
   field.word("out", kOther, attention.out, kTypeNames);
   field.word("masks", kOther, attention.masks, kMaskNames);
+  field.word("out_factors", kOther, attention.has_factors, kFactors);
 }
 
 /// A formula's tensors do not vary along the axes that `masks` leaves out.
@@ -105,6 +107,7 @@ std::vector<Operand> operands(const Attention& attention) {
       {.name = "pv_scale", .role = Role::scalar, .is_present = is_quantized},
       {.name = "out_scale", .role = Role::scalar, .is_present = is_8bit(attention.out), .is_divisor = true},
       zero("out_zero", attention.out, is_8bit(attention.out))};
+  if (attention.has_factors) all.push_back({.name = "out_factors", .shape = {.length = heads * attention.depth}});
   const RunsOf<Expr> masks = mask_shape_of<Expr>(attention.masks, {batch, heads, m, n});
   std::ranges::copy(formula::element_operands(formula::parse_of_elements(attention.formula), masks, n),
                     std::back_inserter(all));
@@ -147,6 +150,7 @@ Attention awkward(Random& random, const Awkwardness& wanted) {
   attention.p = is_8bit(attention.qkv) ? random.among(std::array{Type::s8, Type::u8}) : Type::f32;
   attention.out = kOutputs.at(wanted.index % kOutputs.size());
   attention.masks = random.among(std::array{Masks::keys, Masks::pairs, Masks::heads});
+  attention.has_factors = wanted.hardest || random.one_in(3);
   attention.formula = awkward_formula(random, wanted.hardest);
   return attention;
 }

@@ -30,7 +30,8 @@ inline constexpr std::int64_t kMostKeys = std::int64_t{1} << 22;
 ///   p_scale, p_zero             with which the probabilities are quantized to `p`
 ///   pv_scale                    the real value of one unit of the second product's sums
 ///
-/// An 8-bit output has `out_scale` and `out_zero`. A row whose scores are all -infinity has probabilities of 0.
+/// An 8-bit output has `out_scale` and `out_zero`. With `has_factors`, the f32 `out_factors` [heads][depth] multiply
+/// the output before it is rounded. A row whose scores are all -infinity has probabilities of 0.
 /// docs/design/attention.md has the arithmetic.
 struct Attention {
   std::int64_t batch = 1;  // these four are run-time sizes
@@ -43,6 +44,7 @@ struct Attention {
   Type p = Type::u8;     // s8 or u8; f32 if `qkv` is
   Type out = Type::f32;  // s8, u8 or f32
   Masks masks = Masks::keys;
+  bool has_factors = false;
   std::string formula;  // of each score, with no vector of channels; may be empty
 
   bool operator==(const Attention&) const = default;

@@ -63,7 +63,16 @@ class Reference {
     std::vector<float> weights = scores(matrix, query);
     const float sum = weigh(weights);
     const float* const values = &v_[matrix * attention_.n * attention_.depth];
-    return is_8bit(attention_.qkv) ? mix_bytes(weights, sum, values) : mix_reals(weights, sum, values);
+    const bool has_bytes = is_8bit(attention_.qkv);
+    std::vector<float> reals = has_bytes ? mix_bytes(weights, sum, values) : mix_reals(weights, values);
+    float multiplier = sum == 0 ? 0 : 1 / (sum * out_scale_);
+    if (has_bytes) multiplier = operands_.scalar<float>("pv_scale") / out_scale_;
+    for (std::int64_t column = 0; column < attention_.depth; ++column) {
+      const std::int64_t channel = matrix % attention_.heads * attention_.depth + column;
+      const float factor = attention_.has_factors ? operands_.elements<float>("out_factors")[channel] : 1;
+      reals[column] = std::fma(reals[column], multiplier * factor, 0.0F);
+    }
+    return reals;
   }
 
  private:
@@ -93,21 +102,17 @@ class Reference {
       const double steps = std::isnan(weight) ? 0 : std::min(std::nearbyint(weight * steps_per_weight), most_steps);
       for (std::uint32_t& each : sums) each += static_cast<int>(steps) * static_cast<int>(*values++);
     }
-    const float multiplier = operands_.scalar<float>("pv_scale") / out_scale_;
     std::vector<float> reals(attention_.depth);
-    std::ranges::transform(sums, reals.begin(), [&](std::uint32_t each) {
-      return std::fma(static_cast<float>(static_cast<std::int32_t>(each)), multiplier, 0.0F);
-    });
+    std::ranges::transform(sums, reals.begin(),
+                           [](std::uint32_t each) { return static_cast<float>(static_cast<std::int32_t>(each)); });
     return reals;
   }
 
-  std::vector<float> mix_reals(const std::vector<float>& weights, float sum, const float* values) const {
+  std::vector<float> mix_reals(const std::vector<float>& weights, const float* values) const {
     std::vector<float> reals(attention_.depth);
     for (const float weight : weights) {
       for (float& each : reals) each = std::fma(weight, *values++, each);
     }
-    const float multiplier = sum == 0 ? 0 : 1 / (sum * out_scale_);
-    for (float& each : reals) each = std::fma(each, multiplier, 0.0F);
     return reals;
   }
 

@@ -81,6 +81,7 @@ Operands draw_attention(const Attention& attention, Random& random, Pattern patt
   set_scale("pv_scale", pattern == Pattern::ties ? 0.5F : p_scale / typical_v);
   set_scale("out_scale", out_scale);
   operands.set_scalar("out_zero", lowest_of(attention.out) + random.integer(108, 148));
+  if (attention.has_factors) operands.set("out_factors", random.reals(attention.heads * attention.depth, 0.5F, 2));
   return operands;
 }
 

@@ -69,6 +69,9 @@ inline constexpr std::array kRareGeometry{
     // A scale for each row, which batch_matmul counts through all of its matrices.
     "dense:m=6,n=33,k=144,a=u8,a_zero=tensor,out=f32,epilogue=bias_i32+row_scale+bias_f32",
     "batch_matmul:batch=2,heads=3,m=19,n=20,k=64,a_broadcast=heads,out=u8,epilogue=row_scale",
+    // Narrow pairs of weights: half a step at the end of K or of each run, and groups that share a slab.
+    "dense:m=11,n=35,k=70,a=u8,a_zero=tensor,w_layout=nk,w_pairs=narrow",
+    "conv2d:size=7x9,channels=18,filters=12,kernel=3x3,dilation=2,pad=1,groups=3,a_zero=tensor,w_pairs=narrow",
     // Phases without taps, phases without outputs, and outputs that meet only padding.
     "conv2d_transpose:size=3x1,channels=16,filters=8,kernel=1x2,stride=3x5,a_zero=tensor,epilogue=bias_i32",
     "conv2d:size=1x1,channels=4,filters=4,kernel=1x1,stride=2,pad=3,layout=nchw4c,a_zero=tensor,w_zero=tensor",

@@ -4,7 +4,7 @@
 
 #include "runtime/cpu/host_device.h"
 #include "runtime/files.h"
-#include "tasks/operators/product.h"
+#include "tasks/operators/weight_pairs.h"
 #include "templates/registry.h"
 #include "tests/support/command.h"
 #include "tests/templates/check_cases.h"
@@ -100,6 +100,30 @@ TEST(CpuDefaults, LinkNothing) {
 TEST(CpuDefaults, NarrowOutputsAsVectors) {
   const Workload workload = parse_key("conv2d:size=56x56,channels=16,filters=96,kernel=1x1,out=s8");
   EXPECT_THAT(inspect({QTUNE_OBJDUMP, "--disassemble"}, workload, Isa::avx2), Not(HasSubstr("vpextrd")));
+}
+
+TEST(CpuDefaults, TakeBytesWithoutVnniIfThePairsOfWeightsAreNarrow) {
+  for (const Isa isa : {Isa::avx2, Isa::avx512}) {
+    const Workload workload = parse_key("dense:m=37,n=64,k=128,w_pairs=narrow");
+    EXPECT_THAT(inspect({QTUNE_OBJDUMP, "--disassemble"}, workload, isa), HasSubstr("vpmaddubsw"));
+  }
+}
+
+TEST(WeightPairs, AreNeighboursAlongKWhoseSumIsBounded) {
+  const auto is_narrow = [](const char* key, const std::vector<std::int8_t>& weights) {
+    return are_pairs_narrow(product_of(parse_key(key)), weights);
+  };
+  EXPECT_TRUE(is_narrow("dense:m=1,n=2,k=2", {127, -128, 1, 0}));
+  EXPECT_FALSE(is_narrow("dense:m=1,n=2,k=2", {127, 0, 2, 0}));
+  EXPECT_FALSE(is_narrow("dense:m=1,n=2,k=2", {0, -128, 0, -1}));
+  EXPECT_TRUE(is_narrow("dense:m=1,n=2,k=2,w_layout=nk", {127, 0, 2, 0}));
+  EXPECT_FALSE(is_narrow("dense:m=1,n=2,k=2,w_layout=nk", {0, 0, 100, 29}));
+  EXPECT_TRUE(is_narrow("conv2d:size=4,channels=2,filters=1,kernel=1x3", {99, 99, 99, 0, 0, 0}));
+  EXPECT_FALSE(is_narrow("conv2d:size=4,channels=2,filters=1,kernel=1x3", {0, 0, 99, 0, 0, 99}));
+  for (const char* key : {"dense:m=1,n=2,k=3", "dense:m=1,n=2,k=2,w_zero=tensor", "batch_matmul:m=1,n=2,k=2",
+                          "conv2d:size=4,channels=6,filters=2,kernel=1,groups=2"}) {
+    EXPECT_THROW(parse_key(std::string(key) + ",w_pairs=narrow"), std::invalid_argument) << key;
+  }
 }
 
 TEST_P(Cpu, LinksNothingAndNeverSaturates) {

@@ -6,6 +6,7 @@
 
 #include "graph/whole/fusion/fusion.h"
 #include "graph/whole/fusion/reader.h"
+#include "tasks/operators/attention.h"
 #include "tasks/operators/pool.h"
 
 namespace qtune::whole {
@@ -49,7 +50,7 @@ class Absorber {
     const bool only_moves = store_.value == load_ && store_.type == output_of(fused_.call.workload).type;
     if (only_moves) return std::move(fused_);
     if (map_.draft[store_.value].type != Type::f32 || !is_read_as_real(map_.draft, load_)) return std::nullopt;
-    const bool fits = is_product(fused_.call.workload) ? into_product() : into_average();
+    const bool fits = is_product(fused_.call.workload) ? into_product() : into_average() || into_attention();
     return fits ? std::optional(std::move(fused_)) : std::nullopt;
   }
 
@@ -71,6 +72,29 @@ class Absorber {
     pooling.out = store_.type;
     fused_.call.workload = workload_of(pooling);
     return take_quantization(map_.draft, store_.value) == load_;
+  }
+
+  /// Attention takes a factor for each channel, such as smoothing leaves, and a quantization.
+  bool into_attention() {
+    if (fused_.call.workload.op != &attention_operator() || store_.type == Type::f16) return false;
+    Attention attention = attention_of(fused_.call.workload);
+    if (attention.out != Type::f32 || attention.has_factors) return false;
+    const Draft& draft = map_.draft;
+    if (const ValueId real = take_quantization(draft, store_.value); real != load_) {
+      const std::vector<ValueId>& factors = draft[real].arguments;
+      if (draft[real].op != Op::mul || std::ranges::count(factors, load_) != 1) return false;
+      const formula::Value& other = draft[factors[factors[0] == load_ ? 1 : 0]];
+      const Extents by_channel{0, attention.heads > 1 ? attention.depth : 0, 0, 0, attention.depth > 1 ? 1 : 0};
+      if (other.op != Op::load || draft.formula.tensors[other.position] != Type::f32 ||
+          reader_.strides_at(other.address) != by_channel) {
+        return false;
+      }
+      attention.has_factors = true;
+      fused_.call.tensors["out_factors"] = draft.tensors[other.position];
+    }
+    attention.out = store_.type;
+    fused_.call.workload = workload_of(attention);
+    return true;
   }
 
   /// Another tensor that the map reads, as an operand of the epilogue.
@@ -182,7 +206,8 @@ std::optional<Job> absorbed(const Job& map, Agenda& agenda, const Traffic& traff
   }
   for (const auto& [position, load] : loads) {
     const Job& source = agenda.jobs[position];
-    const auto reader = source.is_map() || source.result ? std::nullopt : OutputReader::of(map, load, source);
+    const bool is_closed = source.is_map() || (source.result && is_product(source.call.workload));
+    const auto reader = is_closed ? std::nullopt : OutputReader::of(map, load, source);
     if (!reader) continue;
     if (auto fused = Absorber(map, load, source, *reader, agenda).absorb()) return fused;
   }

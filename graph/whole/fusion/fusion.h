@@ -7,6 +7,7 @@
 namespace qtune::whole {
 
 /// A map that is the only reader of a product, and takes its outputs one by one, becomes that product's epilogue.
+/// An average or an attention takes less. This runs again once attention has been found.
 void fuse_epilogues(Agenda& agenda);
 
 /// A batch_matmul, a softmax of its rows and a second batch_matmul become one attention.

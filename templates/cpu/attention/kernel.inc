@@ -200,7 +200,8 @@ class TileAttention {
       const Bits offset = kSignedHaveZeros ? step_sums_[v] * static_cast<u32>(signed_zero(args_.v_zero)) : Bits{};
       store_outputs(args_, tile_, v, [&](int column) {
         const Bits sum = sums_[column][v];
-        return output_of(kQuantized ? math::real(cast<Whole>(sum - offset)) : cast<Real>(sum), multiplier, out_zero);
+        const Real real = kQuantized ? math::real(cast<Whole>(sum - offset)) : cast<Real>(sum);
+        return output_of(real, tile_.head.for_column(args_, multiplier, column), out_zero);
       });
     }
   }

@@ -166,7 +166,10 @@ extern "C" __global__ __launch_bounds__(kThreads, kResidentBlocks) void qtune_at
     for (int c = 0; c < kOwnChunks; ++c) {
       Chunk outputs;
 #pragma unroll
-      for (int i = 0; i < 4; ++i) outputs.word[i] = output_of(sums[r][4 * c + i], multiplier, args.out_zero);
+      for (int i = 0; i < 4; ++i) {
+        const f32 own = block.head.for_column(args, multiplier, 4 * Lane::chunk(c) + i);
+        outputs.word[i] = output_of(sums[r][4 * c + i], own, args.out_zero);
+      }
       block.store_outputs(Lane::query(r), 4 * Lane::chunk(c), outputs);
     }
   }

@@ -78,7 +78,10 @@ __device__ inline void store_outputs(const Block& block, const OutputSums& sums)
       for (int i = 0; i < 4; ++i) total.word[i] += part.word[i];
     }
 #pragma unroll
-    for (u32& word : total.word) word = output_of(math::real(word), multiplier, block.args.out_zero);
+    for (int i = 0; i < 4; ++i) {
+      const f32 own = block.head.for_column(block.args, multiplier, column + i);
+      total.word[i] = output_of(math::real(total.word[i]), own, block.args.out_zero);
+    }
     block.store_outputs(query, column, total);
   }
 }
