@@ -18,5 +18,5 @@ add_library(qtune_lowering STATIC
   whole/fusion/siblings.cpp
   whole/nodes/activations.cpp whole/nodes/arithmetic.cpp whole/nodes/gathering.cpp whole/nodes/images.cpp
   whole/nodes/movement.cpp whole/nodes/products.cpp whole/nodes/quantized.cpp whole/nodes/reductions.cpp
-  whole/nodes/site.cpp whole/nodes/transformer.cpp)
+  whole/nodes/einsum.cpp whole/nodes/site.cpp whole/nodes/transformer.cpp)
 target_link_libraries(qtune_lowering PUBLIC qtune_graph)

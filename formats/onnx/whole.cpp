@@ -44,13 +44,23 @@ std::vector<std::string> tensors_in_use(const Graph& graph) {
 }
 
 /// Inference knows most shapes once the masks and positions are constants. Running the model finds the rest.
+/// If ONNX Runtime fails, the graph keeps what was found until then.
+void fix_sizes(Graph& graph, const InputShapes& shapes) {
+  graph = infer_types(std::move(graph), shapes);
+  graph = infer_types(with_statics_folded(graph), shapes);
+  probe(shapes, tensors_in_use(graph), graph);
+  graph = with_statics_folded(graph);
+}
+
 Lowered lower_what_is_covered(const Model& model, const InputShapes& shapes) {
-  Graph graph = infer_types(pruned(model.graph), shapes);
+  Graph graph = pruned(model.graph);
   std::string why_unknown = "ONNX Runtime gives none";
   try {
-    graph = infer_types(with_statics_folded(graph), shapes);
-    probe(shapes, tensors_in_use(graph), graph);
-    graph = with_statics_folded(graph);
+    fix_sizes(graph, shapes);
+    while (has_decided_branch(graph)) {
+      graph = with_branches_taken(std::move(graph));
+      fix_sizes(graph, shapes);
+    }
   } catch (const std::runtime_error& error) {
     why_unknown = "ONNX Runtime cannot run the model: " + one_line(error.what());
   }

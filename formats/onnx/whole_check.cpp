@@ -6,9 +6,15 @@
 
 #include "base/message.h"
 #include "formats/onnx/evaluate.h"
+#include "graph/passes/exact_sums.h"
 
 namespace qtune::whole {
 namespace {
+
+/// In parts of a tensor's largest element. The second holds in a model that computes in f16: we round each such tensor,
+/// and ONNX Runtime only some.
+constexpr double kRealError = 1e-4;
+constexpr double kHalfError = 5e-3;
 
 /// ONNX Runtime sums a QDQ product in floats, which can tip a Quantize over. If the call goes on from there, the one
 /// step may grow. So this share of such a call's outputs may be off by up to that part of their range.
@@ -29,11 +35,11 @@ std::vector<double> numbers_of(Array array) {
   return values_of(array);
 }
 
-CallCheck judge(const Checkpoint& point, const Array& ours, const Array& theirs) {
+CallCheck judge(const Checkpoint& point, const Array& ours, const Array& theirs, bool has_halves) {
   CallCheck check{.call = point.call, .tensor = point.tensor, .error = HUGE_VAL};
   check.is_in_steps = ours.element != Element::f32 && ours.element != Element::f16;
   if (ours.element == Element::s8 || ours.element == Element::u8) check.allowed = 1;
-  if (!check.is_in_steps) check.allowed = ours.element == Element::f32 ? 1e-4 : 5e-3;
+  if (!check.is_in_steps) check.allowed = has_halves ? kHalfError : kRealError;
   if (ours.element != theirs.element || ours.shape != theirs.shape) return check;
 
   std::vector<double> errors = numbers_of(ours);
@@ -57,11 +63,22 @@ CallCheck judge(const Checkpoint& point, const Array& ours, const Array& theirs)
   return check;
 }
 
+bool has_halves(const Graph& graph) {
+  return std::ranges::any_of(
+      graph.tensors, [](const auto& entry) { return entry.second.element == Element::f16 && !entry.second.constant; });
+}
+
+/// The same graph, in a form whose integer products ONNX Runtime computes exactly on every processor.
+Graph as_oracle(Graph graph) {
+  Matches matches = match_products(graph, "");
+  return with_exact_sums(graph, matches.found);
+}
+
 class Checker {
  public:
   /// Each checkpoint becomes an input of the graph, and its node writes a tensor that only a question reads.
   Checker(const Lowered& lowered, Arrays inputs, const std::vector<std::string>& buffers)
-      : graph_(lowered.graph), values_(std::move(inputs)) {
+      : graph_(as_oracle(lowered.graph)), values_(std::move(inputs)), has_halves_(has_halves(lowered.graph)) {
     std::vector<Node> nodes = graph_.take_nodes();
     for (const Checkpoint& point : lowered.checkpoints) {
       values_[point.tensor] = our_value(point, lowered.graph, buffers);
@@ -82,7 +99,7 @@ class Checker {
     for (const Checkpoint& point : points) questions.push_back({theirs_.at(point.tensor)});
     const std::vector<Array> answers = evaluate(graph_, values_, questions);
     for (std::size_t i = 0; i < points.size(); ++i)
-      checks.push_back(judge(points[i], values_.at(points[i].tensor), answers[i]));
+      checks.push_back(judge(points[i], values_.at(points[i].tensor), answers[i], has_halves_));
   } catch (const std::runtime_error& error) {
     if (points.size() > 1) {
       judge_all(points.first(points.size() / 2), checks);
@@ -97,6 +114,7 @@ class Checker {
  private:
   Graph graph_;
   Arrays values_;
+  bool has_halves_;
   std::map<std::string, std::string> theirs_;
 };
 

@@ -21,10 +21,14 @@ Extents normalized(Extents order, const Extents& shape) {
   return std::ranges::is_sorted(others) ? plain_order(shape.size()) : order;
 }
 
+/// An axis that is made of several, as the channels are after a shuffle, lies where the innermost of them did.
 Extents order_after_reshape(Ref input, const Extents& shape) {
   Extents order = plain_order(shape.size());
-  const auto strides = strides_of(walk_of(input->shape, strides_in(input->shape, input->order)), shape);
-  if (strides) std::ranges::stable_sort(order, std::greater(), [&](std::int64_t axis) { return (*strides)[axis]; });
+  const auto walks = split(walk_of(input->shape, strides_in(input->shape, input->order)), shape);
+  if (!walks) return order;
+  std::ranges::stable_sort(order, std::greater(), [&](std::int64_t axis) {
+    return (*walks)[axis].empty() ? 0 : std::ranges::min((*walks)[axis], {}, &Loop::stride).stride;
+  });
   return order;
 }
 

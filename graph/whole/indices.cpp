@@ -69,7 +69,7 @@ Address Indexer::clamped(ValueId value, std::int64_t extent) {
 }
 
 void Indexer::split_loop_for(const Address& rest, std::int64_t divisor) const {
-  if (loops_.size() >= kMostMapLoops) return;
+  if (loops_.size() + 1 >= kMostMapLoops) return;  // a reduction may need the last
   for (const auto& [value, stride] : rest.terms) {
     if (draft_[value].op != Op::index || stride < 0 || divisor % stride != 0) continue;
     const std::size_t position = draft_[value].position;

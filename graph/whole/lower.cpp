@@ -29,8 +29,18 @@ class BufferKeeper {
   std::unordered_map<BufferId, BufferId> kept_;
 };
 
-Port port_of(const Graph& graph, const std::string& name, BufferId buffer) {
-  return {name, static_cast<int>(graph[name].element), graph[name].shape.value_or(Extents()), buffer};
+/// The ports of one kind, in the model's order. `names` and `given` have those that are not empty, and their buffers.
+std::vector<Port> ports_of(const Graph& graph, Buffer::Kind kind, const std::vector<std::string>& names,
+                           const std::vector<BufferId>& given, Agenda& agenda, BufferKeeper& buffers) {
+  std::vector<Port> ports;
+  for (const Declaration& port : kind == Buffer::Kind::input ? graph.scope().inputs : graph.scope().outputs) {
+    const Tensor& tensor = graph[port.name];
+    const auto name = std::ranges::find(names, port.name);
+    if (std::ranges::count(ports, port.name, &Port::name) != 0 || (name == names.end() && !is_empty(tensor))) continue;
+    const BufferId buffer = name == names.end() ? agenda.add_buffer(kind, 0) : given[name - names.begin()];
+    ports.push_back({port.name, static_cast<int>(tensor.element), *tensor.shape, buffers.keep(buffer)});
+  }
+  return ports;
 }
 
 void add_calls(Agenda& agenda, BufferKeeper& buffers, Lowered& lowered) {
@@ -49,6 +59,7 @@ void add_checkpoints(const Translation& translation, const Scheduled& scheduled,
     for (const std::string& name : node.outputs) {
       const auto tensor = translation.tensors.find(name);
       if (tensor == translation.tensors.end()) continue;
+      if (lowered.graph[name].element == Element::f16 && tensor->second->type != Type::f16) continue;  // kept as f32
       // An output may have been computed a second time, in another order.
       const auto port = std::ranges::find(translation.output_names, name);
       const auto location = port == translation.output_names.end()
@@ -85,14 +96,11 @@ Lowered lower(Graph graph, const std::string& why_unknown) try {
   promise_narrow_pairs(agenda);
 
   BufferKeeper buffers(agenda, lowered.recipe);
-  for (const std::string& name : translation.input_names) {
-    const BufferId buffer = lowered.recipe.inputs.size();  // the scheduler's first buffers are the inputs'
-    lowered.recipe.inputs.push_back(port_of(lowered.graph, name, buffers.keep(buffer)));
-  }
-  for (std::size_t i = 0; i < translation.output_names.size(); ++i) {
-    lowered.recipe.outputs.push_back(
-        port_of(lowered.graph, translation.output_names[i], buffers.keep(scheduled.outputs[i])));
-  }
+  Recipe& recipe = lowered.recipe;
+  recipe.inputs =
+      ports_of(lowered.graph, Buffer::Kind::input, translation.input_names, scheduled.inputs, agenda, buffers);
+  recipe.outputs =
+      ports_of(lowered.graph, Buffer::Kind::output, translation.output_names, scheduled.outputs, agenda, buffers);
   add_calls(agenda, buffers, lowered);
   add_checkpoints(translation, scheduled, buffers, lowered);
   return lowered;

@@ -1,9 +1,9 @@
 #include "graph/whole/map_writer.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "graph/whole/indices.h"
-#include "tasks/operators/map.h"
 
 namespace qtune::whole {
 namespace {
@@ -28,6 +28,10 @@ struct Nest {
   bool has_added_loop = false;
 };
 
+Address address_in(Ref tensor, const Indices& indices) {
+  return address_of(indices, strides_in(tensor->shape, tensor->order));
+}
+
 class Writer {
  public:
   Writer(const Nest& nest, const Agenda& agenda, const Locations& locations, const std::vector<int>& uses)
@@ -39,29 +43,35 @@ class Writer {
   WrittenMap write(Ref root, const Extents& order) && {
     root_ = root;
     const Indices indices = root_indices(order);
-    store(root, indices, order);
+    store(root, indices, root_position());
     const Ref companion = root->companion;
-    if (companion != nullptr && !locations_.is_stored(companion)) store(companion, indices, companion->order);
+    if (companion != nullptr && !locations_.is_stored(companion) && companion->order == order) {
+      store(companion, indices, root_position());
+    }
     if (written_.job.loops.empty()) written_.job.loops = {1};
     return std::move(written_);
   }
 
  private:
   /// The loops visit the root's elements in the order in which they will lie.
-  Indices root_indices(const Extents& order) {
+  Address root_position() {
     Address position;
     for (std::size_t loop = 0; loop < nest_.loops.size() - (nest_.has_added_loop ? 1 : 0); ++loop) {
       position = plus(indexer_.loop(loop), position, nest_.loops[loop]);
     }
+    return position;
+  }
+
+  Indices root_indices(const Extents& order) {
     Extents lying;
     for (const std::int64_t axis : order) lying.push_back(root_->shape[axis]);
-    const Indices in_order = indexer_.indices_of(position, lying);
+    const Indices in_order = indexer_.indices_of(root_position(), lying);
     Indices indices(order.size());
     for (std::size_t i = 0; i < order.size(); ++i) indices[order[i]] = in_order[i];
     return indices;
   }
 
-  void store(Ref tensor, const Indices& indices, const Extents& order) {
+  void store(Ref tensor, const Indices& indices, const Address& address) {
     ValueId stored = value(tensor, indices);
     if (std::ranges::count(written_.stored, tensor) != 0) return;
     if (is_8bit(tensor->type) && unrounded_.contains(stored) && unrounded_.at(stored).second == tensor->type) {
@@ -70,8 +80,7 @@ class Writer {
     // The root is reached last and comes first.
     const auto place = tensor == root_ ? 0 : std::ssize(written_.stored);
     written_.stored.insert(written_.stored.begin() + place, tensor);
-    draft_.formula.stores.insert(draft_.formula.stores.begin() + place,
-                                 {stored, tensor->type, address_of(indices, strides_in(tensor->shape, order))});
+    draft_.formula.stores.insert(draft_.formula.stores.begin() + place, {stored, tensor->type, address});
   }
 
   std::uint64_t all_loops() const { return (std::uint64_t{1} << nest_.loops.size()) - 1; }
@@ -79,7 +88,7 @@ class Writer {
 
   /// Whether each element is visited at one point, or in one row.
   bool visits_each_once(Ref tensor, const Indices& indices) const {
-    const Address address = address_of(indices, strides_in(tensor->shape, tensor->order));
+    const Address address = address_in(tensor, indices);
     auto strides = loop_strides(written_.job, address);
     if (!strides || address.offset != 0) return false;
     Extents loops = nest_.loops;
@@ -120,7 +129,7 @@ class Writer {
     if (tensor == root_ || tensor->is_view() || tensor->form == Form::iota) return computed;
     if (!is_cheap(tensor) || last_computed_ == nullptr) last_computed_ = tensor;
     const bool has_room = std::ssize(written_.stored) + 2 < formula::kMostStores;
-    if (!is_cheap(tensor) && uses_[tensor->id] > 1 && has_room) store(tensor, indices, tensor->order);
+    if (!is_cheap(tensor) && uses_[tensor->id] > 1 && has_room) store(tensor, indices, address_in(tensor, indices));
     return computed;
   }
 
@@ -268,12 +277,11 @@ class Writer {
     const std::size_t axis = tensor->numbers[0];
     const std::int64_t extent = tensor->inputs[0]->shape[axis];
     const std::uint64_t loops = indexer_.loops_of(indices);
-    if (loops == all_loops() && indexer_.may_split_last_loop && nest_.loops.size() < kMostMapLoops &&
-        visits_each_once(tensor, indices)) {
+    if (loops == all_loops() && indexer_.may_split_last_loop &&
+        (tensor == root_ || visits_each_once(tensor, indices))) {
       throw AddLoop(extent);
     }
     if (nest_.loops.empty() || loops != outer_loops() || nest_.loops.back() != extent) {
-      if (tensor == root_) throw NotCovered("it reduces a tensor of too many axes");
       throw StoreFirst(tensor);
     }
     indexer_.may_split_last_loop = false;

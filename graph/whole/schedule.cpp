@@ -43,7 +43,8 @@ class Scheduler {
   Scheduler(const Flow& flow, const std::vector<Ref>& outputs)
       : result_{.locations = Locations(flow)}, uses_(count_uses(flow, outputs)) {
     for (const Primitive& primitive : flow.primitives()) {
-      if (primitive.form == Form::input) give_buffer(&primitive, Buffer::Kind::input, primitive.order);
+      if (primitive.form != Form::input) continue;
+      result_.inputs.push_back(give_buffer(&primitive, Buffer::Kind::input, primitive.order));
     }
     std::vector<int> depths(uses_.size());
     for (const Primitive& primitive : flow.primitives()) {

@@ -13,11 +13,11 @@ namespace qtune::whole {
 struct Scheduled {
   Agenda agenda;
   Locations locations;
+  std::vector<BufferId> inputs;  // in the flow's order
   std::vector<BufferId> outputs;
 };
 
-/// Each input gets a buffer, in the flow's order and before any other. Outputs lie in their plain order. Constants are
-/// computed here and now. Throws NotCovered.
+/// Inputs and outputs lie in their plain order. Constants are computed here and now. Throws NotCovered.
 Scheduled schedule(const Flow& flow, const std::vector<Ref>& outputs);
 
 }  // namespace qtune::whole

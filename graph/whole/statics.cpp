@@ -5,6 +5,7 @@
 #include <set>
 #include <span>
 #include <unordered_set>
+#include <utility>
 
 #include "graph/passes/product.h"
 #include "graph/passes/prune.h"
@@ -23,6 +24,7 @@ bool has_varying_shape(const Node& node, const Names& fixed) {
                                                          "Split",  "Squeeze", "Tile",    "Unsqueeze", "Upsample"};
   const auto is_fixed = [&](const std::string& name) { return name.empty() || fixed.contains(name); };
   if (node.inputs.empty() || asks_for_shape(node)) return false;
+  if (node.op == "OneHot") return !is_fixed(node.input(1));
   if (node.op == "Pad") return !is_fixed(node.input(1)) || !is_fixed(node.input(3));  // input 2 is the filler
   if (kShapedByParameters.contains(node.op) || node.op.starts_with("Reduce")) {
     return !std::ranges::all_of(std::span(node.inputs).subspan(1), is_fixed);
@@ -30,7 +32,38 @@ bool has_varying_shape(const Node& node, const Names& fixed) {
   return lowering_of(node.op) == nullptr && !kind_of(node) && !std::ranges::all_of(node.inputs, is_fixed);
 }
 
-/// The tensors whose shapes depend on the data.
+Array answer_of(const Node& node, const Extents& shape) {
+  const std::int64_t rank = std::ssize(shape);
+  const auto end = [&](const char* name, std::int64_t usual) {
+    const double given = node.attribute(name, static_cast<double>(usual));
+    return static_cast<std::int64_t>(
+        std::clamp(given < 0 ? given + static_cast<double>(rank) : given, 0.0, static_cast<double>(rank)));
+  };
+  const Extents values = node.op == "Size" ? Extents{elements_of(shape)}
+                                           : Extents(shape.begin() + end("start", 0),
+                                                     shape.begin() + std::max(end("start", 0), end("end", rank)));
+  return {Element::s64,
+          node.op == "Size" ? Extents() : Extents{std::ssize(values)},
+          {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(std::int64_t)}};
+}
+
+bool dequantizes_weights(const Graph& graph, const Node& node) {
+  const Element element = graph[node.input(0)].element;
+  return node.op == "DequantizeLinear" && (element == Element::s8 || element == Element::u8 || element == Element::s32);
+}
+
+/// The branch that an If takes, if its condition is stored.
+std::optional<ScopeId> branch_taken(const Graph& graph, const Node& node) {
+  if (node.op != "If" || node.is_in_subgraph() || !graph.has_array(node.input(0))) return std::nullopt;
+  const bool holds = graph.array(node.input(0)).bytes != std::string(1, '\0');
+  const auto entry = node.attributes.find(holds ? "then_branch" : "else_branch");
+  const auto* const branch = entry == node.attributes.end() ? nullptr : std::get_if<ScopeId>(&entry->second);
+  if (branch == nullptr || graph.scope(*branch).outputs.size() != node.outputs.size()) return std::nullopt;
+  return *branch;
+}
+
+}  // namespace
+
 Names of_varying_shape(const Graph& graph) {
   Names fixed;
   for (const auto& [name, tensor] : graph.tensors) {
@@ -54,27 +87,35 @@ Names of_varying_shape(const Graph& graph) {
   return varying;
 }
 
-Array answer_of(const Node& node, const Extents& shape) {
-  const std::int64_t rank = std::ssize(shape);
-  const auto end = [&](const char* name, std::int64_t usual) {
-    const double given = node.attribute(name, static_cast<double>(usual));
-    return static_cast<std::int64_t>(
-        std::clamp(given < 0 ? given + static_cast<double>(rank) : given, 0.0, static_cast<double>(rank)));
-  };
-  const Extents values = node.op == "Size" ? Extents{elements_of(shape)}
-                                           : Extents(shape.begin() + end("start", 0),
-                                                     shape.begin() + std::max(end("start", 0), end("end", rank)));
-  return {Element::s64,
-          node.op == "Size" ? Extents() : Extents{std::ssize(values)},
-          {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(std::int64_t)}};
+bool has_decided_branch(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [&](const Node& node) { return branch_taken(graph, node).has_value(); });
 }
 
-bool dequantizes_weights(const Graph& graph, const Node& node) {
-  const Element element = graph[node.input(0)].element;
-  return node.op == "DequantizeLinear" && (element == Element::s8 || element == Element::u8 || element == Element::s32);
+Graph with_branches_taken(Graph graph) {
+  std::map<ScopeId, std::vector<Node>> by_scope;
+  for (Node& node : graph.take_nodes()) by_scope[node.scope].push_back(std::move(node));
+  for (Node& node : std::exchange(by_scope[ScopeId::main], {})) {
+    const std::optional<ScopeId> branch = branch_taken(graph, node);
+    if (!branch) {
+      graph.add(std::move(node));
+      continue;
+    }
+    const Scope scope = std::exchange(graph.scope(*branch), {});
+    std::ranges::copy(scope.constants, std::back_inserter(graph.scope().constants));
+    for (Node& inner : std::exchange(by_scope[*branch], {})) {
+      inner.scope = ScopeId::main;
+      graph.add(std::move(inner));
+    }
+    for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+      graph.tensors[scope.outputs[i].name].is_needed = false;
+      graph.add({.op = "Identity", .inputs = {scope.outputs[i].name}, .outputs = {node.outputs[i]}});
+    }
+  }
+  for (auto& [scope, nodes] : by_scope) {
+    for (Node& node : nodes) graph.add(std::move(node));
+  }
+  return pruned(std::move(graph));
 }
-
-}  // namespace
 
 Graph with_shapes_stored(Graph graph) {
   const Names varying = of_varying_shape(graph);

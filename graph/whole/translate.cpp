@@ -6,6 +6,7 @@
 
 #include "base/message.h"
 #include "graph/whole/nodes/site.h"
+#include "graph/whole/statics.h"
 
 namespace qtune::whole {
 namespace {
@@ -47,10 +48,17 @@ class Translator {
     return flow_.add({.form = Form::input, .type = storage_type_of(tensor.element), .shape = *tensor.shape});
   }
 
-  /// One that nothing can read, such as an empty past, still has its place among the ports.
+  /// Of an input or an output. Even an empty one must be of a type that a port can have.
+  bool needs_no_primitive(const std::string& name) const {
+    if (!is_empty(graph_[name])) return false;
+    storage_type_of(graph_[name].element);
+    return true;
+  }
+
   void add_inputs() {
     for (const Declaration& input : graph_.scope().inputs) {
       try {
+        if (needs_no_primitive(input.name)) continue;
         result_.tensors[input.name] = placeholder(input.name);
         result_.input_names.push_back(input.name);
       } catch (const NotCovered& error) {
@@ -69,7 +77,7 @@ class Translator {
   }
 
   void add_output(const std::string& name) try {
-    if (std::ranges::count(result_.output_names, name) != 0) return;
+    if (std::ranges::count(result_.output_names, name) != 0 || needs_no_primitive(name)) return;
     result_.outputs.push_back(tensor(name));
     result_.output_names.push_back(name);
   } catch (const NotCovered& error) {
@@ -100,17 +108,32 @@ class Translator {
     throw NotCovered(text::format("no kernel takes a {}", node.op));
   }
 
+  /// A product's sums would overflow f16 before they meet their scale. They stay f32, as they do in ONNX Runtime.
+  bool casts_sums_to_half(const Node& node) const {
+    const Tensor& result = graph_[node.output()];
+    return node.op == "Cast" && graph_[node.input(0)].element == Element::s32 && result.element == Element::f16 &&
+           !result.is_needed && !match_of_.contains(*result.producer);
+  }
+
   void add_node(NodeId id) {
     // A match takes the place of its last node.
     if (match_of_.contains(id) && match_of_.at(id)->nodes.back() != id) return;
     flow_.current_nodes = match_of_.contains(id) ? match_of_.at(id)->nodes : std::vector{id};
-    const Results results = lower_node(id);
     const std::vector<std::string>& outputs = graph_.nodes[id].outputs;
+    const auto is_empty_result = [&](const std::string& name) {
+      return is_empty(graph_[name]) && !varying_.contains(name);
+    };
+    if (std::ranges::all_of(outputs, is_empty_result)) return;
+    if (casts_sums_to_half(graph_.nodes[id])) {
+      result_.tensors[outputs[0]] = cast(tensor(graph_.nodes[id].input(0)), Type::f32);
+      return;
+    }
+    const Results results = lower_node(id);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const Tensor& declared = graph_[outputs[i]];
       if (outputs[i].empty() || (declared.consumers.empty() && !declared.is_needed)) continue;
       if (!declared.shape) throw NotCovered("its shapes are unknown, as " + why_unknown_);
-      if (i > 0 && elements_of(*declared.shape) == 0) continue;
+      if (is_empty(declared)) continue;
       if (i >= results.size() || results[i] == nullptr)
         throw NotCovered(text::format("no kernel gives its output {}", i));
       const Type type = storage_type_of(declared.element);
@@ -141,6 +164,7 @@ class Translator {
   Flow& flow_;
   const std::string& why_unknown_;
   const Matches matches_;
+  const std::unordered_set<std::string> varying_ = of_varying_shape(graph_);
   std::map<NodeId, const Match*> match_of_;
   std::map<NodeId, std::string> obstacles_;
   Translation result_;

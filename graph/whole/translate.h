@@ -11,12 +11,15 @@
 namespace qtune::whole {
 
 struct Translation {
+  // An empty input or output is not among these, as it has no primitive.
   std::vector<std::string> input_names;  // of the flow's first primitives
   std::vector<std::string> output_names;
   std::vector<Ref> outputs;  // for each of those names, and then what the uncovered nodes read
   std::unordered_map<std::string, Ref> tensors;
   std::vector<Skipped> uncovered;  // their results are further inputs of the flow
 };
+
+inline bool is_empty(const Tensor& tensor) { return tensor.shape && elements_of(*tensor.shape) == 0; }
 
 Translation translate(Graph& graph, Flow& flow, const std::string& why_unknown);
 

@@ -1,5 +1,6 @@
 // Operators that read at indices.
 #include <algorithm>
+#include <utility>
 
 #include "base/format.h"
 #include "graph/whole/nodes/site.h"
@@ -66,6 +67,57 @@ Results gather_nd(const NodeSite& site) {
   return {take(data, positions)};
 }
 
+/// For each of the data's rows, the row of updates that replaces it, or -1. A row is what one tuple of indices names.
+std::vector<std::int32_t> updates_by_row(const Array& index, const Extents& indexed) {
+  const std::vector<double> values = values_of(index);
+  std::vector<std::int32_t> updates(elements_of(indexed), -1);
+  std::int32_t update = 0;
+  for (auto value = values.begin(); value != values.end(); ++update) {
+    std::int64_t row = 0;
+    for (const std::int64_t extent : indexed) {
+      const double position = *value++;
+      const auto limit = static_cast<double>(extent);
+      if (position < -limit || position >= limit) throw NotCovered("an index of it is out of range");
+      row = row * extent + (static_cast<std::int64_t>(position) + extent) % extent;
+    }
+    updates[row] = update;
+  }
+  return updates;
+}
+
+/// PyTorch writes an assignment to a slice so. With constant indices, each element knows where it comes from.
+Results scatter_nd(const NodeSite& site) {
+  const Ref data = site.input(0);
+  if (!site.has(2)) return {data};
+  if (!site.graph.has_array(site.node.input(1))) throw NotCovered("its indices depend on the data");
+  if (const std::string reduction = site.node.word("reduction"); !reduction.empty() && reduction != "none") {
+    throw NotCovered(text::format("its reduction is '{}'", reduction));
+  }
+  const Array& index = site.graph.array(site.node.input(1));
+  const std::int64_t depth = index.shape.empty() ? 0 : index.shape.back();
+  if (depth < 1 || depth > std::ssize(data->shape)) throw NotCovered("its indices do not fit its data");
+  const std::vector<std::int32_t> sources = updates_by_row(index, {data->shape.begin(), data->shape.begin() + depth});
+  const std::int64_t rows = std::ssize(sources);
+  if (std::ranges::equal(sources, plain_order(rows))) return {site.input(2)};
+  const std::int64_t length = data->elements() / rows;
+  const Ref source = site.flow.constant(sources, {rows});
+  const Ref updates = reshape(site.input(2), {elements_of(index.shape) / depth, length});
+  const Ref is_kept = less(reshape(source, {rows, 1}), like(source, 0));
+  return {select(is_kept, reshape(data, {rows, length}), gather(updates, source, 0))};
+}
+
+/// An index that is out of range gives a row of the first value.
+Results one_hot(const NodeSite& site) {
+  site.numbers(1);  // the depth shows in the output's shape
+  Extents shape = site.output_shape();
+  const std::size_t axis = site.axis_attribute(-1, shape.size());
+  const std::int64_t depth = std::exchange(shape[axis], 1);
+  const Ref index = reshape(cast(site.input(0), Type::s32), shape);
+  const Ref position = select(less(index, like(index, 0)), add(index, site.flow.integer(depth)), index);
+  const auto value = [&](std::int64_t which) { return slice(reshape(site.input(2), {2}), 0, which, 1); };
+  return {select(equal(position, site.flow.iota(shape.size(), axis, depth)), value(1), value(0))};
+}
+
 }  // namespace
 
 Ref checked_index(Ref index, std::int64_t extent, const NodeSite& site) {
@@ -97,7 +149,11 @@ Ref gather(Ref data, Ref index, std::size_t axis) {
 }
 
 Lowerings gathering_lowerings() {
-  return {{"Gather", gather_node}, {"GatherElements", gather_elements}, {"GatherND", gather_nd}};
+  return {{"Gather", gather_node},
+          {"GatherElements", gather_elements},
+          {"GatherND", gather_nd},
+          {"ScatterND", scatter_nd},
+          {"OneHot", one_hot}};
 }
 
 }  // namespace qtune::whole

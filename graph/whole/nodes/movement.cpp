@@ -154,7 +154,8 @@ Results space_to_depth(const NodeSite& site) {
   const std::int64_t block = block_size(site);
   const Ref x = site.input(0);
   const Extents& in = x->shape;
-  return {transpose(reshape(x, {in[0], in[1], in[2] / block, block, in[3] / block, block}), {0, 3, 5, 1, 2, 4})};
+  const Ref blocks = reshape(x, {in[0], in[1], in[2] / block, block, in[3] / block, block});
+  return {transpose(blocks, site.node.word("mode") == "CRD" ? Extents{0, 1, 3, 5, 2, 4} : Extents{0, 3, 5, 1, 2, 4})};
 }
 
 }  // namespace

@@ -60,12 +60,15 @@ Results where_node(const NodeSite& site) {
 
 /// The range of each row comes first, so that the kernel which computes the rows finds it on its way.
 std::pair<Ref, Ref> range_of(Ref tensor) {
-  Ref lying = transpose(tensor, tensor->order);
-  const std::int64_t length = lying->rank() == 0 ? 1 : lying->shape.back();
   constexpr std::int64_t kShortestRow = 16;
-  const Extents last{std::ssize(lying->shape) - (length < kShortestRow ? 2 : 1), std::ssize(lying->shape) - 1};
-  const Ref lows = reduce(Op::least, lying, last);
-  const Ref highs = reduce(Op::greatest, lying, last);
+  const Ref lying = transpose(tensor, tensor->order);
+  std::int64_t length = 1;
+  for (auto extent = lying->shape.rbegin(); extent != lying->shape.rend() && length < kShortestRow; ++extent) {
+    length *= *extent;
+  }
+  const Ref in_rows = reshape(lying, {tensor->elements() / length, length});
+  const Ref lows = reduce(Op::least, in_rows, {1});
+  const Ref highs = reduce(Op::greatest, in_rows, {1});
   if (lows != highs) tensor->flow->set_companion(lows, highs);
   const auto of_all = [](Op op, Ref rows) { return reshape(reduce(op, reshape(rows, {rows->elements()}), {0}), {}); };
   return {of_all(Op::least, lows), of_all(Op::greatest, highs)};

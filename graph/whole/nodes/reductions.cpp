@@ -1,5 +1,6 @@
 // Reductions, and the softmaxes and normalizations that are made of them.
 #include <algorithm>
+#include <cmath>
 
 #include "graph/whole/nodes/site.h"
 
@@ -21,7 +22,9 @@ Ref log_sum(Ref x, const Extents& axes) { return apply(Op::log, {sum(x, axes)});
 Ref below_peak(Ref x, const Extents& axes) { return sub(x, greatest(x, axes)); }
 
 Ref log_sum_exp(Ref x, const Extents& axes) {
-  return add(log_sum(apply(Op::exp, {below_peak(x, axes)}), axes), greatest(x, axes));
+  const Ref peak = greatest(x, axes);
+  const Ref shift = select(less(apply(Op::abs, {peak}), like(x, HUGE_VAL)), peak, like(x, 0));
+  return add(log_sum(apply(Op::exp, {sub(x, shift)}), axes), shift);
 }
 
 Ref log_softmax(Ref x, const Extents& axes) {
@@ -138,6 +141,27 @@ Results lp_norm(const NodeSite& site) {
   return {select(equal(norm, like(x, 0)), like(x, 0), div(x, norm))};
 }
 
+/// Each element is divided by a power of the squares in its neighbouring channels.
+Results local_response_norm(const NodeSite& site) {
+  const Ref x = site.input(0);
+  const auto size = static_cast<std::int64_t>(site.node.attribute("size", 0));
+  const std::int64_t channels = x->shape.at(1);
+  if (size < 1) throw NotCovered("its window is empty");
+  const Ref channel = site.flow.iota(1, 0, channels);
+  Ref total = mul(x, x);
+  for (std::int64_t step = -std::min((size - 1) / 2, channels - 1); step <= std::min(size / 2, channels - 1); ++step) {
+    if (step == 0) continue;
+    const Ref position = add(channel, site.flow.integer(step));
+    const Ref is_inside =
+        step < 0 ? less(site.flow.integer(-1), position) : less(position, site.flow.integer(channels));
+    const Ref neighbour = select(along(is_inside, 1, x->rank()), gather(x, position, 1), like(x, 0));
+    total = apply(Op::fma, {neighbour, neighbour, total});
+  }
+  const Ref weight = site.flow.scalar(site.node.attribute("alpha", 1e-4) / static_cast<double>(size));
+  const Ref logarithm = apply(Op::log, {add(mul(total, weight), site.real_attribute("bias", 1))});
+  return {div(x, apply(Op::exp, {mul(logarithm, site.real_attribute("beta", 0.75))}))};
+}
+
 }  // namespace
 
 Ref mean(Ref tensor, const Extents& axes) {
@@ -176,6 +200,7 @@ Lowerings reduction_lowerings() {
       {"ArgMax", position_of(greatest)},
       {"ArgMin", position_of(least)},
       {"CumSum", cumulative_sum},
+      {"Einsum", einsum},
       {"Softmax", over_softmax_axes(softmax)},
       {"LogSoftmax", over_softmax_axes(log_softmax)},
       {"LayerNormalization", layer_norm_node},
@@ -185,6 +210,7 @@ Lowerings reduction_lowerings() {
       {"InstanceNormalization", group_norm},
       {"GroupNormalization", group_norm},
       {"LpNormalization", lp_norm},
+      {"LRN", local_response_norm},
   };
 }
 

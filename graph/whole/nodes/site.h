@@ -87,6 +87,8 @@ Results quantize_dynamically(Ref tensor);
 /// In f32, by NumPy's rules. With `interleaves_heads`, a result of [batch][heads][m][n] lies as [batch][m][heads][n].
 Ref matmul(Ref first, Ref second, bool interleaves_heads = false);
 
+Results einsum(const NodeSite& site);
+
 /// An int8 product, with the nodes that are folded into it.
 Ref lower_match(const Match& match, const NodeSite& site);
 

@@ -1,5 +1,5 @@
-// The operators into which ONNX Runtime fuses parts of a transformer. They are spelled out, and fused again as any
-// other graph is.
+// The operators into which ONNX and ONNX Runtime fuse parts of a transformer. They are spelled out, and fused again as
+// any other graph is.
 #include <cmath>
 #include <limits>
 
@@ -61,8 +61,8 @@ Ref visible_keys(Ref mask, std::int64_t batch, std::int64_t keys) {
   return mask->elements() == batch ? before_end : apply(Op::min, {before_end, apply(Op::less_equal, {bound(1), key})});
 }
 
-Ref apart_by_heads(Ref tensor, const NodeSite& site) {
-  const auto heads = static_cast<std::int64_t>(site.node.attribute("num_heads", 0));
+Ref apart_by_heads(Ref tensor, const NodeSite& site, const char* attribute = "num_heads") {
+  const auto heads = static_cast<std::int64_t>(site.node.attribute(attribute, 0));
   if (tensor->rank() != 3 || heads < 1) throw NotCovered("its heads do not fit its input");
   const Extents& shape = tensor->shape;
   return transpose(reshape(tensor, {shape[0], shape[1], heads, shape[2] / heads}), kHeadsInterleaved);
@@ -90,8 +90,53 @@ Ref attend(Ref q, Ref k, Ref v, Ref mask, Ref bias, const NodeSite& site) {
   return transpose(matmul(softmax(scores, {3}), v, /*interleaves_heads=*/true), kHeadsInterleaved);
 }
 
+/// Each head of the keys or the values serves a group of the queries' heads.
+Ref repeated_for(Ref q, Ref tensor) {
+  const Extents& shape = tensor->shape;
+  const Ref groups = reshape(tensor, {shape[0], shape[1], 1, shape[2], shape[3]});
+  return reshape(broadcast(groups, {shape[0], shape[1], q->shape[1] / shape[1], shape[2], shape[3]}),
+                 {shape[0], q->shape[1], shape[2], shape[3]});
+}
+
+/// ONNX's own Attention, from opset 23 on. A row that is masked throughout gives zeros.
+Results standard_attention(const NodeSite& site) {
+  if (site.has(6) || site.node.attribute("left_window_size", -1) >= 0 ||
+      site.node.attribute("right_window_size", -1) >= 0) {
+    throw NotCovered("it has nonpad_kv_seqlen or a window");
+  }
+  Flow& flow = site.flow;
+  const auto operand = [&](std::size_t position, const char* heads) {
+    const Ref given = site.input(position);
+    const Ref apart = given->rank() == 4 ? given : apart_by_heads(given, site, heads);
+    return position > 0 && site.has(position + 3) ? concat({site.input(position + 3), apart}, 2) : apart;
+  };
+  const Ref q = operand(0, "q_num_heads");
+  const Ref k = operand(1, "kv_num_heads");
+  const Ref v = operand(2, "kv_num_heads");
+  const Ref scale = site.real_attribute("scale", 1 / std::sqrt(q->shape[3]));
+  Ref scores = mul(matmul(q, transpose(repeated_for(q, k), {0, 1, 3, 2})), scale);
+  if (site.node.attribute("softcap", 0) > 0) {
+    const Ref cap = site.real_attribute("softcap", 0);
+    scores = mul(apply(Op::tanh, {div(scores, cap)}), cap);
+  }
+  const Ref hidden = flow.literal(-HUGE_VAL);
+  if (const Ref mask = site.optional(3)) {
+    if (mask->rank() == 0 || mask->shape.back() != k->shape[2]) throw NotCovered("its mask is shorter than its keys");
+    scores = mask->is_real() ? add(scores, mask) : select(mask, scores, hidden);
+  }
+  if (site.flag("is_causal")) {
+    const Ref last_key = add(flow.iota(4, 2, q->shape[2]), flow.integer(site.has(4) ? site.input(4)->shape.at(2) : 0));
+    scores = select(less(last_key, flow.iota(4, 3, k->shape[2])), hidden, scores);
+  }
+  const Ref weights = softmax(scores, {3});
+  const Ref is_nan = equal(equal(weights, weights), flow.integer(0));
+  const bool joins_heads = site.input(0)->rank() == 3;
+  const Ref result = matmul(select(is_nan, flow.literal(0), weights), repeated_for(q, v), joins_heads);
+  return {joins_heads ? transpose(result, kHeadsInterleaved) : result, k, v};
+}
+
 Results attention_node(const NodeSite& site) {
-  if (site.node.domain.empty()) throw NotCovered("ONNX's own Attention is not covered; export with opset 22 or lower");
+  if (site.node.domain.empty()) return standard_attention(site);
   if (!site.node.list("qkv_hidden_sizes").empty() &&
       site.node.list("qkv_hidden_sizes")[0] != site.node.list("qkv_hidden_sizes").back()) {
     throw NotCovered("its values have another size than its queries");
