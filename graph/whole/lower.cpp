@@ -1,9 +1,11 @@
 #include "graph/whole/lower.h"
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 
 #include "base/message.h"
+#include "graph/passes/product.h"
 #include "graph/whole/fusion/fusion.h"
 #include "graph/whole/schedule.h"
 #include "graph/whole/translate.h"
@@ -43,11 +45,31 @@ std::vector<Port> ports_of(const Graph& graph, Buffer::Kind kind, const std::vec
   return ports;
 }
 
+/// The lowest is that of the node by which a user would name a call.
+int modesty_of(const Node& node) {
+  const auto mentions = [&](std::string_view part) { return node.op.find(part) != std::string::npos; };
+  if (kind_of(node)) return 0;
+  if (std::ranges::any_of(std::array{"Norm", "Softmax", "Pool", "Reduce"}, mentions)) return 1;
+  if (node.op == "DequantizeLinear") return 4;
+  return node.op == "QuantizeLinear" || only_reshapes(node) ? 3 : 2;
+}
+
+/// The principal node, and then the others in the graph's order.
+std::vector<std::string> labels_of(const Job& job, const Graph& graph) {
+  std::vector<NodeId> nodes(job.nodes.begin(), job.nodes.end());
+  const auto principal = std::ranges::min_element(nodes, {}, [&](NodeId id) { return modesty_of(graph.nodes[id]); });
+  if (principal != nodes.end()) std::rotate(nodes.begin(), principal, principal + 1);
+  std::vector<std::string> labels;
+  labels.reserve(nodes.size());
+  for (const NodeId id : nodes) labels.push_back(graph.nodes[id].label());
+  return labels;
+}
+
 void add_calls(Agenda& agenda, BufferKeeper& buffers, Lowered& lowered) {
   for (const Job& job : agenda.jobs) {
     Invocation& call = lowered.recipe.calls.emplace_back(invocation_of(job, agenda));
     for (auto& [name, tensor] : call.tensors) tensor.buffer = buffers.keep(tensor.buffer);
-    for (const NodeId node : job.nodes) call.nodes.push_back(lowered.graph.nodes[node].label());
+    call.nodes = labels_of(job, lowered.graph);
   }
 }
 

@@ -108,7 +108,7 @@ class Scheduler {
     for (const Ref other : stored | std::views::drop(1)) {
       job.stores.push_back(give_buffer(other, Buffer::Kind::inner, other->order));
     }
-    job.nodes.insert(tensor->nodes.begin(), tensor->nodes.end());
+    if (job.nodes.empty()) job.nodes.insert(tensor->nodes.begin(), tensor->nodes.end());  // it only copies
     tidy_map(job);
     const BufferId buffer = job.stores.front();
     if (kind == Buffer::Kind::output || !fold(job)) agenda_.jobs.push_back(std::move(job));

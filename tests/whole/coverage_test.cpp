@@ -329,6 +329,13 @@ TEST(Calls, ANormalizationWithItsSumAndItsQuantizationIsOneMap) {
   }
 }
 
+TEST(Calls, AreNamedAfterTheirPrincipalNodes) {
+  const TextModel model(
+      {"int8[3, 4] q", "float[4] gain", "x = DequantizeLinear(q, step)  r = Relu(x)  y = LayerNormalization(r, gain)"});
+  EXPECT_THAT(model.lower().recipe.calls.at(0).nodes,
+              ElementsAre("LayerNormalization:y", "DequantizeLinear:x", "Relu:r"));
+}
+
 TEST(Calls, AStaticTransformerLayerTakesSeven) {
   const std::vector<std::string> one = checked_calls(static_transformer(1));
   const std::vector<std::string> two = checked_calls(static_transformer(2));
