@@ -94,6 +94,24 @@ TEST(AttentionReference, QuantizesItsOutput) {
   EXPECT_GT(std::set(bytes.begin(), bytes.end()).size(), 100);  // or a check on such operands would show little
 }
 
+TEST(AttentionReference, MultipliesEachHeadsChannelsByTheirFactors) {
+  constexpr std::size_t kHeads = 3;
+  constexpr std::size_t kQueries = 4;
+  constexpr std::size_t kDepth = 5;
+  for (const char* types : {"zeros=tensor", "qkv=f32,p=f32"}) {
+    const std::string key = std::string("attention:batch=2,heads=3,m=4,n=9,depth=5,") + types;
+    const Workload with_factors = parse_key(key + ",out_factors=channel");
+    const Operands operands = make_operands(with_factors, 3);
+    const std::vector<float> plain = real_outputs(parse_key(key), operands);
+    const std::vector<float> multiplied = real_outputs(with_factors, operands);
+    for (std::size_t i = 0; i < plain.size(); ++i) {
+      const std::size_t head = i / (kQueries * kDepth) % kHeads;
+      const float factor = operands.elements<float>("out_factors")[head * kDepth + i % kDepth];
+      EXPECT_FLOAT_EQ(multiplied[i], plain[i] * factor) << types << ", output " << i;
+    }
+  }
+}
+
 /// The probabilities of one query whose scores are these: its v is the identity.
 std::vector<float> probabilities(Type qkv, const std::vector<float>& scores) {
   const std::int64_t n = std::ssize(scores);
@@ -150,11 +168,21 @@ TEST(AttentionReference, SumsALongRowPrecisely) {
 
 // Histories are keyed by this string.
 TEST(AttentionKey, SpellsEveryField) {
-  const Attention attention{
-      2, 12, 3, 4, 64, Type::u8, true, Type::s8, Type::u8, Masks::pairs, "add(x;x0.f32[element])"};
+  const Attention attention{.batch = 2,
+                            .heads = 12,
+                            .m = 3,
+                            .n = 4,
+                            .depth = 64,
+                            .qkv = Type::u8,
+                            .has_zeros = true,
+                            .p = Type::s8,
+                            .out = Type::u8,
+                            .masks = Masks::pairs,
+                            .has_factors = true,
+                            .formula = "add(x;x0.f32[element])"};
   const std::string key =
       "attention:batch=2,heads=12,m=3,n=4,depth=64,qkv=u8,zeros=tensor,p=s8,out=u8,masks=pairs,"
-      "formula=add(x;x0.f32[element])";
+      "out_factors=channel,formula=add(x;x0.f32[element])";
   EXPECT_EQ(key_of(workload_of(attention)), key);
   EXPECT_EQ(attention_of(parse_key(key)), attention);
   EXPECT_EQ(macs(parse_key(key)), 2 * 2 * 12 * 3 * 4 * 64);

@@ -26,8 +26,8 @@ TEST(FloatKernels, EqualTheReferenceOnRareGeometry) {
       "batch_matmul:heads=3,m=19,n=36,k=40,w_layout=nk,epilogue=row_scale",
   };
   for_every_device([&](const Device& device) {
-    std::vector<SelftestCase> cases;
-    for (const char* key : keys) cases.push_back(case_of(device, key + kFloats));
+    std::vector<SelftestCase> cases(keys.size());
+    std::ranges::transform(keys, cases.begin(), [&](const char* key) { return case_of(device, key + kFloats); });
     expect_exact(device, cases);
   });
 }
@@ -56,8 +56,9 @@ TEST(FloatKernels, KeepTheSignOfZero) {
 }
 
 TEST(FloatKernels, LinkNothingAndTakeOneLaunch) {
+  const std::string fields = kFloats + kElementFormula;
   for (const char* key : {"dense:m=37,n=300,k=777", "conv2d:size=40x40,channels=200,filters=70,kernel=3x3,pad=1"}) {
-    const SelftestCase test = case_of(host(), key + kFloats + kElementFormula);
+    const SelftestCase test = case_of(host(), key + fields);
     EXPECT_EQ(inspect_binary({QTUNE_NM, "--dynamic", "--undefined-only"}, host(), test), "") << key;
     EXPECT_EQ(plan_of(host(), test).run.size(), 1) << key;
   }
