@@ -74,23 +74,45 @@ class Absorber {
     return take_quantization(map_.draft, store_.value) == load_;
   }
 
+  /// The f32 tensor, if the map's value is the source's output times one with those strides along the output's axes.
+  std::optional<Binding> factors_in(ValueId id, Extents strides) const {
+    const Draft& draft = map_.draft;
+    const std::vector<ValueId>& factors = draft[id].arguments;
+    if (draft[id].op != Op::mul || std::ranges::count(factors, load_) != 1) return std::nullopt;
+    const formula::Value& other = draft[factors[factors[0] == load_ ? 1 : 0]];
+    if (other.op != Op::load || draft.formula.tensors[other.position] != Type::f32) return std::nullopt;
+    for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+      if (reader_.extents()[axis] == 1) strides[axis] = 0;
+    }
+    return reader_.strides_at(other.address) == strides ? std::optional(draft.tensors[other.position]) : std::nullopt;
+  }
+
+  /// Makes a step of a dense product's scale for each row. Gives the map's value that the product then computes.
+  ValueId take_row_scale() {
+    Product product = product_of(fused_.call.workload);
+    const auto is_on_sum = [](const Step* step) { return step->stage == Stage::sum; };
+    const auto user = sole_user(map_.draft, load_);
+    const auto scales = user ? factors_in(*user, {0, 0, 1, 0, 0}) : std::nullopt;
+    if (!scales || !product.is<Dense>() || product.out != Type::f32 ||
+        !std::ranges::all_of(product.epilogue.steps, is_on_sum)) {
+      return load_;
+    }
+    product.epilogue.add(steps::kRowScale);
+    fused_.call.workload = workload_of(product);
+    fused_.call.tensors["row_scale"] = *scales;
+    return *user;
+  }
+
   /// Attention takes a factor for each channel, such as smoothing leaves, and a quantization.
   bool into_attention() {
     if (fused_.call.workload.op != &attention_operator() || store_.type == Type::f16) return false;
     Attention attention = attention_of(fused_.call.workload);
     if (attention.out != Type::f32 || attention.has_factors) return false;
-    const Draft& draft = map_.draft;
-    if (const ValueId real = take_quantization(draft, store_.value); real != load_) {
-      const std::vector<ValueId>& factors = draft[real].arguments;
-      if (draft[real].op != Op::mul || std::ranges::count(factors, load_) != 1) return false;
-      const formula::Value& other = draft[factors[factors[0] == load_ ? 1 : 0]];
-      const Extents by_channel{0, attention.heads > 1 ? attention.depth : 0, 0, 0, attention.depth > 1 ? 1 : 0};
-      if (other.op != Op::load || draft.formula.tensors[other.position] != Type::f32 ||
-          reader_.strides_at(other.address) != by_channel) {
-        return false;
-      }
+    if (const ValueId real = take_quantization(map_.draft, store_.value); real != load_) {
+      const auto factors = factors_in(real, {0, attention.depth, 0, 0, 1});
+      if (!factors) return false;
       attention.has_factors = true;
-      fused_.call.tensors["out_factors"] = draft.tensors[other.position];
+      fused_.call.tensors["out_factors"] = *factors;
     }
     attention.out = store_.type;
     fused_.call.workload = workload_of(attention);
@@ -114,12 +136,13 @@ class Absorber {
     if (output_of(fused_.call.workload).type == Type::s32) {
       for (const char* scale : {"a_scale", "w_scale"}) fused_.call.tensors[scale] = {agenda_.add_reals({1})};
     }
+    const ValueId computed = take_row_scale();
     Draft whole;
     const ValueId given = undo_conversion(fused_, whole);
     bool fits = true;
     DraftCopier copy(map_.draft, whole, [&](ValueId id, DraftCopier&) -> std::optional<ValueId> {
       const formula::Value& value = map_.draft[id];
-      if (id == load_ || (value.op == Op::real && value.arguments[0] == load_)) return given;
+      if (id == computed || (value.op == Op::real && value.arguments[0] == load_)) return given;
       if (value.op != Op::load) return std::nullopt;
       const auto operand = as_operand(value, whole);
       fits &= operand.has_value();

@@ -41,6 +41,8 @@ bool can_follow(const Job& reader, BufferId buffer, std::int64_t columns) {
   });
 }
 
+bool describes_activations(const std::string& operand) { return operand.starts_with('a') || operand == "row_scale"; }
+
 bool can_merge(const Job& job, const Agenda& agenda, const Traffic& traffic) {
   if (job.call.workload.op != &dense_operator()) return false;
   const Product product = product_of(job.call.workload);
@@ -48,7 +50,7 @@ bool can_merge(const Job& job, const Agenda& agenda, const Traffic& traffic) {
     return false;
   const auto is_constant = [&](const Binding& tensor) { return !agenda.contents(tensor).empty(); };
   const auto is_shared_or_constant = [&](const auto& operand) {
-    return operand.first.starts_with('a') || operand.first == "out" || is_constant(operand.second);
+    return describes_activations(operand.first) || operand.first == "out" || is_constant(operand.second);
   };
   const Binding& out = job.call.tensors.at("out");
   const bool is_plain = gemm_of(product).m == 1 || (*out.strides)[row_axis] == columns_of(job);
@@ -71,7 +73,7 @@ Extents family_of(const Job& job) {
                  static_cast<std::int64_t>(product.out),
                  (*job.call.tensors.at("a").strides)[row_axis]};
   for (const auto& [name, tensor] : job.call.tensors) {
-    if (name.starts_with('a'))
+    if (describes_activations(name))
       family.insert(family.end(), {static_cast<std::int64_t>(tensor.buffer), tensor.offset_bytes});
   }
   return family;
