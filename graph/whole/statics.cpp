@@ -32,6 +32,14 @@ bool has_varying_shape(const Node& node, const Names& fixed) {
   return lowering_of(node.op) == nullptr && !kind_of(node) && !std::ranges::all_of(node.inputs, is_fixed);
 }
 
+/// Whether ONNX's rules gave the shapes of the node's results. A run leaves no variance for an axis that they did not.
+bool has_inferred_shapes(const Graph& graph, const Node& node) {
+  return node.domain.empty() && std::ranges::all_of(node.outputs, [&](const std::string& name) {
+           const Tensor& result = graph[name];
+           return result.is_fixed() && !result.axes.empty();
+         });
+}
+
 Array answer_of(const Node& node, const Extents& shape) {
   const std::int64_t rank = std::ssize(shape);
   const auto end = [&](const char* name, std::int64_t usual) {
@@ -75,7 +83,7 @@ Names of_varying_shape(const Graph& graph) {
       return std::ranges::count_if(node.inputs, [&](const std::string& name) { return names.contains(name); });
     };
     const bool has_subgraph = node.op == "If" || node.op == "Loop" || node.op == "Scan";
-    if (count_in(varying) > 0 || has_subgraph || has_varying_shape(node, fixed)) {
+    if (count_in(varying) > 0 || has_subgraph || (has_varying_shape(node, fixed) && !has_inferred_shapes(graph, node))) {
       varying.insert(node.outputs.begin(), node.outputs.end());
     } else if (asks_for_shape(node) ||
                (!node.op.starts_with("Random") &&

@@ -118,9 +118,10 @@ TEST(WholeCheck, FindsOneWrongElement) {
 
 TEST(WholeBadInput, NodesThatNoKernelTakesAreListed) {
   const TextModel model({"float[4, 6] x", "int64[1] two = {2}",
-                         "angle = Atan(x)  size = Abs(angle)  y_best, y_places = TopK(size, two)"});
+                         R"(angle = Atan(x)  shape = Shape(angle)  same = Reshape(angle, shape)
+                            y_best, y_places = TopK(same, two))"});
   EXPECT_THAT(refusal_of(model), AllOf(HasSubstr("'Atan:angle' (no kernel takes"), HasSubstr("'TopK:y_best'"),
-                                       Not(HasSubstr("Abs")), HasSubstr("leave out --whole")));
+                                       Not(HasSubstr("Shape:")), Not(HasSubstr("Reshape:")), HasSubstr("leave out --whole")));
 }
 
 TEST(WholeBadInput, AShapeThatDependsOnTheDataIsRefused) {
