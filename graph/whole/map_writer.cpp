@@ -1,6 +1,7 @@
 #include "graph/whole/map_writer.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "graph/whole/indices.h"
@@ -103,8 +104,31 @@ class Writer {
     const bool is_asked_twice = known_.contains(tensor);
     if ((tensor->is_constant && !root_->is_constant) || is_repeated || is_asked_twice ||
         (is_shared && !visits_each_once(tensor, indices))) {
-      throw StoreFirst(tensor);
+      throw StoreFirst(with_its_rows(tensor));
     }
+  }
+
+  /// Whether computing the tensor from those in memory takes a reduction.
+  bool needs_reduction(Ref tensor, std::set<Ref>& seen) const {
+    if (locations_.is_stored(tensor) || !seen.insert(tensor).second) return false;
+    if (tensor->form != Form::pointwise) return tensor->form == Form::reduce;
+    return std::ranges::any_of(tensor->inputs, [&](Ref input) { return needs_reduction(input, seen); });
+  }
+
+  /// What to store first for a tensor that this map cannot compute. If that is a statistic of rows which the map reads
+  /// across, such as a LayerNorm's mean before a pooling, one map can compute it and the normalized rows too.
+  Ref with_its_rows(Ref statistic) const {
+    if (askers_.empty()) return statistic;
+    const Ref reader = askers_.back();
+    const auto is_like_reader = [&](Ref asker) {
+      return asker->form >= Form::pointwise && asker->form <= Form::guard && asker->shape == reader->shape;
+    };
+    const auto beyond = std::find_if_not(askers_.rbegin(), askers_.rend(), is_like_reader);
+    if (beyond == askers_.rbegin() || beyond == askers_.rend() || reader->rank() == 0) return statistic;
+    Extents one_for_each_row = reader->shape;
+    one_for_each_row[reader->order.back()] = 1;
+    std::set<Ref> seen;
+    return statistic->shape == one_for_each_row && needs_reduction(statistic, seen) ? *std::prev(beyond) : statistic;
   }
 
   void require_room() const {
@@ -122,7 +146,9 @@ class Writer {
     }
     if (const auto loaded = load(tensor, indices)) return *loaded;
     require_worth_computing(tensor, indices);
+    askers_.push_back(tensor);
     const ValueId computed = compute(tensor, indices);
+    askers_.pop_back();
     require_room();
     known_[tensor].emplace_back(indices, computed);
     if (!tensor->is_view()) written_.job.nodes.insert(tensor->nodes.begin(), tensor->nodes.end());
@@ -297,6 +323,7 @@ class Writer {
   Draft& draft_ = written_.job.draft;
   Indexer indexer_;
   Ref root_ = nullptr;
+  std::vector<Ref> askers_;      // that wait for a value, from the root on
   Ref last_computed_ = nullptr;  // storing it shortens the formula
   std::map<Ref, std::vector<std::pair<Indices, ValueId>>> known_;
   std::map<ValueId, std::pair<ValueId, Type>> unrounded_;  // for a quantized integer: the real that a store takes

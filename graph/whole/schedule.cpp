@@ -54,7 +54,11 @@ class Scheduler {
       for (const Ref input : primitive.inputs) {
         if (!locations_.is_stored(input)) depths[primitive.id] = std::max(depths[primitive.id], depths[input->id] + 1);
       }
-      if (depths[primitive.id] >= kMostDepth) store(&primitive);
+      if (depths[primitive.id] < kMostDepth) continue;
+      // A part of the chain may have been stored since it was measured.
+      std::map<Ref, int> measured;
+      depths[primitive.id] = depth_of(&primitive, measured);
+      if (depths[primitive.id] >= kMostDepth / 2) store(&primitive);
     }
     for (const Ref output : outputs) add_output(output);
   }
@@ -62,6 +66,16 @@ class Scheduler {
   Scheduled result() && { return std::move(result_); }
 
  private:
+  /// The longest chain from the tensor to those in memory.
+  int depth_of(Ref tensor, std::map<Ref, int>& measured) const {
+    if (const auto known = measured.find(tensor); known != measured.end()) return known->second;
+    int depth = 0;
+    for (const Ref input : tensor->inputs) {
+      if (!locations_.is_stored(input)) depth = std::max(depth, depth_of(input, measured) + 1);
+    }
+    return measured[tensor] = depth;
+  }
+
   BufferId give_buffer(Ref tensor, Buffer::Kind kind, const Extents& order) {
     const BufferId buffer = agenda_.add_buffer(kind, bytes_of(tensor));
     if (!locations_.is_stored(tensor)) locations_.set(tensor, buffer, order);

@@ -83,7 +83,8 @@ Names of_varying_shape(const Graph& graph) {
       return std::ranges::count_if(node.inputs, [&](const std::string& name) { return names.contains(name); });
     };
     const bool has_subgraph = node.op == "If" || node.op == "Loop" || node.op == "Scan";
-    if (count_in(varying) > 0 || has_subgraph || (has_varying_shape(node, fixed) && !has_inferred_shapes(graph, node))) {
+    if (count_in(varying) > 0 || has_subgraph ||
+        (has_varying_shape(node, fixed) && !has_inferred_shapes(graph, node))) {
       varying.insert(node.outputs.begin(), node.outputs.end());
     } else if (asks_for_shape(node) ||
                (!node.op.starts_with("Random") &&

@@ -329,6 +329,26 @@ TEST(Calls, ANormalizationWithItsSumAndItsQuantizationIsOneMap) {
   }
 }
 
+TEST(Calls, ANormalizationThatIsPooledAcrossItsRowsStaysOneMap) {
+  EXPECT_THAT(checked_calls({"float[2, 5, 24] x", "float[24] gain, int64[1] tokens = {1}",
+                             "n = LayerNormalization(x, gain)  y = ReduceMean(n, tokens)"}),
+              ElementsAre("map", "map"));
+}
+
+TEST(Calls, ALongResidualStreamOfIntegersIsNotCut) {
+  ModelText text{"float[2, 8] x0", "float[8] gain, int8[8, 8] w", "weights = DequantizeLinear(w, fine)"};
+  constexpr int kLayers = 20;
+  for (int i = 0; i < kLayers; ++i) {
+    text.nodes += text::format(R"( n{0} = LayerNormalization(x{0}, gain)  q{0} = QuantizeLinear(n{0}, fine, s5)
+                                   d{0} = DequantizeLinear(q{0}, fine, s5)  p{0} = MatMul(d{0}, weights)
+                                   r{0} = QuantizeLinear(p{0}, step, s0)  e{0} = DequantizeLinear(r{0}, step, s0)
+                                   t{0} = Tanh(e{0})  x{1} = Max(t{0}, d{0}))",
+                               i, i + 1);
+  }
+  text.nodes += text::format(" y = LayerNormalization(x{}, gain)", kLayers);
+  EXPECT_EQ(TextModel(text).lower().recipe.calls.size(), 2 * kLayers + 1);
+}
+
 TEST(Calls, AreNamedAfterTheirPrincipalNodes) {
   const TextModel model(
       {"int8[3, 4] q", "float[4] gain", "x = DequantizeLinear(q, step)  r = Relu(x)  y = LayerNormalization(r, gain)"});

@@ -120,8 +120,9 @@ TEST(WholeBadInput, NodesThatNoKernelTakesAreListed) {
   const TextModel model({"float[4, 6] x", "int64[1] two = {2}",
                          R"(angle = Atan(x)  shape = Shape(angle)  same = Reshape(angle, shape)
                             y_best, y_places = TopK(same, two))"});
-  EXPECT_THAT(refusal_of(model), AllOf(HasSubstr("'Atan:angle' (no kernel takes"), HasSubstr("'TopK:y_best'"),
-                                       Not(HasSubstr("Shape:")), Not(HasSubstr("Reshape:")), HasSubstr("leave out --whole")));
+  EXPECT_THAT(refusal_of(model),
+              AllOf(HasSubstr("'Atan:angle' (no kernel takes"), HasSubstr("'TopK:y_best'"), Not(HasSubstr("Shape:")),
+                    Not(HasSubstr("Reshape:")), HasSubstr("leave out --whole")));
 }
 
 TEST(WholeBadInput, AShapeThatDependsOnTheDataIsRefused) {
