@@ -11,8 +11,8 @@
 namespace qtune::whole {
 namespace {
 
-/// In parts of a tensor's largest element. The second holds in a model that computes in f16: we round each such tensor,
-/// and ONNX Runtime only some.
+/// In parts of a tensor's largest element. The second holds in a model that computes in f16: we and ONNX Runtime
+/// both keep many such tensors in f32, but not the same ones.
 constexpr double kRealError = 1e-4;
 constexpr double kHalfError = 5e-3;
 

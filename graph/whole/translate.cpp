@@ -11,6 +11,14 @@
 namespace qtune::whole {
 namespace {
 
+/// What is computed in f32 stays so where the model says f16, as it does in ONNX Runtime. In f16, a product's sums
+/// would overflow, and the product of its two scales would lose most of its bits.
+Ref as_declared(Ref result, Element element) {
+  if (element == Element::f16 && result->is_real()) return result;
+  const Type type = storage_type_of(element);
+  return element == Element::boolean ? convert(result, type) : cast(result, type);
+}
+
 class Translator {
  public:
   Translator(Graph& graph, Flow& flow, const std::string& why_unknown)
@@ -78,7 +86,9 @@ class Translator {
 
   void add_output(const std::string& name) try {
     if (std::ranges::count(result_.output_names, name) != 0 || needs_no_primitive(name)) return;
-    result_.outputs.push_back(tensor(name));
+    Ref output = tensor(name);
+    if (graph_[name].element == Element::f16) output = result_.tensors[name] = cast(output, Type::f16);
+    result_.outputs.push_back(output);
     result_.output_names.push_back(name);
   } catch (const NotCovered& error) {
     if (result_.uncovered.empty())
@@ -108,13 +118,6 @@ class Translator {
     throw NotCovered(text::format("no kernel takes a {}", node.op));
   }
 
-  /// A product's sums would overflow f16 before they meet their scale. They stay f32, as they do in ONNX Runtime.
-  bool casts_sums_to_half(const Node& node) const {
-    const Tensor& result = graph_[node.output()];
-    return node.op == "Cast" && graph_[node.input(0)].element == Element::s32 && result.element == Element::f16 &&
-           !result.is_needed && !match_of_.contains(*result.producer);
-  }
-
   void add_node(NodeId id) {
     // A match takes the place of its last node.
     if (match_of_.contains(id) && match_of_.at(id)->nodes.back() != id) return;
@@ -124,10 +127,6 @@ class Translator {
       return is_empty(graph_[name]) && !varying_.contains(name);
     };
     if (std::ranges::all_of(outputs, is_empty_result)) return;
-    if (casts_sums_to_half(graph_.nodes[id])) {
-      result_.tensors[outputs[0]] = cast(tensor(graph_.nodes[id].input(0)), Type::f32);
-      return;
-    }
     const Results results = lower_node(id);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const Tensor& declared = graph_[outputs[i]];
@@ -136,9 +135,7 @@ class Translator {
       if (is_empty(declared)) continue;
       if (i >= results.size() || results[i] == nullptr)
         throw NotCovered(text::format("no kernel gives its output {}", i));
-      const Type type = storage_type_of(declared.element);
-      const Ref typed = declared.element == Element::boolean ? convert(results[i], type) : cast(results[i], type);
-      result_.tensors[outputs[i]] = reshape(typed, *declared.shape);
+      result_.tensors[outputs[i]] = reshape(as_declared(results[i], declared.element), *declared.shape);
     }
   }
 

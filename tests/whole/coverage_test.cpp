@@ -63,11 +63,12 @@ TEST(Coverage, HalfPrecision) {
                        y_wide = Cast<to = 1>(x))"});
 }
 
-TEST(Coverage, SumsThatOverflowHalfPrecisionReachTheirScale) {
-  expect_agreement({"uint8[3, 64] a", "uint8[64, 4] w",
-                    R"(sums = MatMulInteger(a, w)  reals = Cast<to = 10>(sums)  first = Cast<to = 1>(a)
-                       peak = ReduceMax(first)  small = Div(fine, peak)  scale = Cast<to = 10>(small)
-                       y = Mul(reals, scale))"});
+TEST(Coverage, SumsAndScalesOutsideTheRangeOfHalfPrecisionReachEachOther) {
+  TextModel model({"uint8[3, 64] a, float16[1] first, float16[1] second", "uint8[64, 4] w",
+                   R"(sums = MatMulInteger(a, w)  reals = Cast<to = 10>(sums)  scale = Mul(first, second)
+                      y = Mul(reals, scale))"});
+  for (const char* factor : {"first", "second"}) model.set(factor, 0, to_half(0.0004F));
+  expect_agreement(model);
 }
 
 TEST(Coverage, Activations) {

@@ -108,6 +108,7 @@ Results clip(const NodeSite& site) {
 Results cast_node(const NodeSite& site) {
   const Ref x = site.input(0);
   if (site.graph[site.node.output()].element == Element::boolean) return {negation(negation(x))};
+  if (!x->is_real() && site.output_type() == Type::f16) return {cast(x, Type::f32)};  // it may be a product's sums
   const Ref result = cast(x, site.output_type());
   if (!x->is_real() || result->type != Type::s64) return {result};
   return {guard(result, less(site.flow.literal(0x1p31 - 1024), apply(Op::abs, {x})),
