@@ -121,7 +121,6 @@ int execute_whole(const Infer& command, const Registry& registry) {
   json["latency_ms"] = report.latency_ms;
   if (command.profile) json["profile"] = profile_of(report);
   if (command.check) json["check"] = checks_of(report);
-  if (report.device.starts_with("Virtual")) tell("this GPU is virtual, so no time here is a timing of any card");
   const bool holds = !command.check || tell_checks(report);
   if (command.json) {
     print_json(json);

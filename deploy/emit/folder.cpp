@@ -150,6 +150,7 @@ void write_build(const Build& build, const fs::path& folder, const Paths& in_use
   const std::string source = c_source_of(build);
   const std::string manifest = manifest_of(build);
   std::vector<BuildFile> files;
+  files.reserve(binaries.size());
   for (const auto& [path, content] : binaries) files.push_back({path, {content}});
   files.insert(files.end(), {{build.name + ".h", {header}}, {build.name + ".c", {source}}, {kManifest, {manifest}}});
   write_files(files, folder, in_use);

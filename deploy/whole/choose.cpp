@@ -89,7 +89,7 @@ struct Follower {
       if (const std::optional<Config> config = space.at(index)) by_distance.emplace(distance(*config), *config);
     }
     for (const auto& [changes, config] : by_distance) {
-      if (const Schedule schedule{family.name, config}; agrees(schedule)) return schedule;
+      if (Schedule schedule{family.name, config}; agrees(schedule)) return schedule;
     }
     return std::nullopt;
   }

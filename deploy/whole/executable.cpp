@@ -18,10 +18,14 @@ namespace qtune::whole::c {
 namespace qtune::whole {
 namespace {
 
-void check(kernels_status status) {
+[[noreturn]] void throw_last_error(kernels_status status) {
   if (status == KERNELS_BAD_ARGUMENT) throw std::invalid_argument(c::kernels_last_error());
   if (status == KERNELS_NO_MEMORY) throw LackOfMemory(c::kernels_last_error());
-  if (status != KERNELS_OK) throw std::runtime_error(c::kernels_last_error());
+  throw std::runtime_error(c::kernels_last_error());
+}
+
+void check(kernels_status status) {
+  if (status != KERNELS_OK) throw_last_error(status);
 }
 
 /// `open` is one of the runtime's two functions that open a model, less the arguments that say where its weights are.
@@ -74,13 +78,15 @@ const c::kernels_model_info& Executable::info() const { return *c::kernels_model
 
 const Signature& Executable::find(const char* sizes) const {
   const Signature* signature = nullptr;
-  check(c::kernels_model_find(get(), sizes, &signature));
+  const kernels_status status = c::kernels_model_find(get(), sizes, &signature);
+  if (signature == nullptr) throw_last_error(status);
   return *signature;
 }
 
 const Signature& Executable::match(std::span<const c::kernels_tensor> inputs) const {
   const Signature* signature = nullptr;
-  check(c::kernels_model_match(get(), inputs.data(), inputs.size(), &signature));
+  const kernels_status status = c::kernels_model_match(get(), inputs.data(), inputs.size(), &signature);
+  if (signature == nullptr) throw_last_error(status);
   return *signature;
 }
 

@@ -159,7 +159,7 @@ class Linker {
   /// One node has the same complaint at every size, and so the same flag.
   std::int64_t flag_of(const std::string& complaint) {
     const auto [entry, is_new] = flag_by_complaint_.emplace(complaint, complaints_.size());
-    if (is_new) complaints_.push_back(writer_.add_text(complaint));
+    if (is_new) complaints_.push_back(writer_.add_text(one_line(complaint)));
     return entry->second;
   }
 

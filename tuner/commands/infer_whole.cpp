@@ -98,12 +98,18 @@ bool link_from_history(Job& job, const Registry& registry) {
   return true;
 }
 
+/// A build has its kernels already, so a flag that asks for others is an error.
+void require_chosen_device(const std::string& folder, const Device& built_for, const TargetChoice& choice) {
+  const auto refuse_flag = [&](const char* flag) {
+    refuse("'{}' was built for '{}'; leave out {}, or build it for that one", folder, name_of(built_for), flag);
+  };
+  if (built_for.target != choice.target.value_or(built_for.target)) refuse_flag("--target");
+  if (built_for.target == Target::cpu && built_for.isa > choice.max_isa) refuse_flag("--max-isa");
+}
+
 bool open_build(Job& job, const std::string& folder) {
   const ModelManifest manifest = whole::read_model_manifest(folder);
-  const Target target = parse_device(manifest.device).target;
-  if (target != job.options.choice.target.value_or(target)) {
-    refuse("'{}' was built for '{}'; leave out --target, or build it for that one", folder, manifest.device);
-  }
+  require_chosen_device(folder, parse_device(manifest.device), job.options.choice);
   if (manifest.model_hash != hash_of_files(job.model.files)) {
     refuse("'{}' holds another model than '{}'; run tune build --whole on this one", folder, job.options.source.path);
   }
@@ -174,6 +180,10 @@ WholeInferReport infer_whole(const WholeInferOptions& options, const Registry& r
   }
   write_npz(options.output, run_timed(job, inputs), job.in_use);
   job.report.has_run = true;
+  // The report names the card that the kernels were built for, which need not be this one.
+  if (job.executable->info().is_gpu != 0 && choose_device({Target::cuda}).model.starts_with("Virtual ")) {
+    feedback.notice("this GPU is virtual, so no time here is a timing of any card");
+  }
   if (options.profile || options.check) {
     whole::Inspector inspector(*job.executable, *job.signature, inputs.data(), options.choice.threads);
     if (options.profile) job.report.call_times_us = inspector.time_calls(options.repeat);

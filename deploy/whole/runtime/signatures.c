@@ -59,7 +59,7 @@ static kernels_status describe_model(kernels_model* model) {
 
 /* A part of a message. What does not fit is cut off, and the cut is marked. */
 struct phrase {
-  char text[200];
+  char text[440];
   size_t length;
 };
 
