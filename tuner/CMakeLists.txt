@@ -14,8 +14,7 @@ target_link_libraries(qtune_tuner PUBLIC qtune_measure reproc++ PRIVATE nlohmann
 target_compile_definitions(qtune_tuner PUBLIC QTUNE_VERSION="${PROJECT_VERSION}")
 
 add_library(qtune_commands STATIC
-  commands/audit.cpp commands/best.cpp commands/build.cpp commands/compile.cpp
-  commands/devices.cpp commands/extract.cpp commands/run.cpp
-  commands/selftest.cpp
-  commands/build_whole.cpp commands/infer_whole.cpp)
+  commands/audit.cpp commands/best.cpp commands/build.cpp commands/build_whole.cpp commands/compile.cpp
+  commands/devices.cpp commands/extract.cpp commands/infer_whole.cpp commands/node_bindings.cpp commands/run.cpp
+  commands/selftest.cpp)
 target_link_libraries(qtune_commands PUBLIC qtune_tuner qtune_source PRIVATE qtune_linker)

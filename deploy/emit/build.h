@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "db/lookup.h"
+#include "deploy/emit/node_binding.h"
 #include "deploy/launcher/table_builder.h"
 #include "runtime/compiler.h"
 #include "tasks/task.h"
@@ -24,6 +25,7 @@ struct Build {
   std::string compiler;
   std::vector<BuiltKernel> kernels;  // in the order of the tasks
   std::vector<Skipped> skipped;
+  std::vector<NodeBinding> bindings;  // only written to the manifest, and not read back
 };
 
 /// Throws std::invalid_argument for what cannot be a Build's name.

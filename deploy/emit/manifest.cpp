@@ -1,5 +1,6 @@
 #include "deploy/emit/manifest.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
@@ -45,6 +46,48 @@ Json to_json(const BuiltKernel& kernel, const Device& device) {
           {"binary", code_path_of(binary)},
           {"ptx", binary.ptx.empty() ? Json() : Json(path_of(binary.ptx, ".ptx"))},
           {"checked", was_checked(kernel)}};
+}
+
+/// A whole number is written as one, so that a zero point can be read as an integer.
+Json to_json(const std::map<std::string, double>& scalars) {
+  Json object = Json::object();
+  for (const auto& [name, value] : scalars) {
+    const bool is_whole = std::abs(value) < 0x1p31 && value == std::trunc(value);
+    object[name] = is_whole ? Json(static_cast<std::int64_t>(value)) : Json(value);
+  }
+  return object;
+}
+
+Json to_json(const NodeBinding& binding, std::size_t kernel) {
+  return {{"kernel", kernel},
+          {"folded", binding.folded},
+          {"tensors", binding.tensors},
+          {"scalars", to_json(binding.scalars)},
+          {"orders", binding.orders},
+          {"layout", binding.layout},
+          {"quantizes_a", binding.quantizes_a}};
+}
+
+Json nodes_of(const Build& build) {
+  std::map<std::string, std::vector<std::size_t>> kernels_by_node;
+  std::map<std::string, std::size_t> position_by_key;
+  for (std::size_t position = 0; position < build.kernels.size(); ++position) {
+    const Task& task = build.kernels[position].task;
+    position_by_key[key_of(task.workload)] = position;
+    for (const std::string& node : task.nodes) {
+      std::vector<std::size_t>& positions = kernels_by_node[node];
+      if (positions.empty() || positions.back() != position) positions.push_back(position);
+    }
+  }
+  std::map<std::string, std::vector<Json>> bindings_by_node;
+  for (const NodeBinding& binding : build.bindings) {
+    bindings_by_node[binding.node].push_back(to_json(binding, position_by_key.at(binding.key)));
+  }
+  Json nodes = Json::array();
+  for (const auto& [node, positions] : kernels_by_node) {
+    nodes.push_back({{"node", node}, {"kernels", positions}, {"bindings", bindings_by_node[node]}});
+  }
+  return nodes;
 }
 
 Json parse(const std::string& text) {
@@ -139,18 +182,11 @@ Build read(const fs::path& folder, const Registry* registry) try {
 
 std::string manifest_of(const Build& build) {
   Json kernels = Json::array();
-  std::map<std::string, std::vector<std::size_t>> kernels_by_node;
-  for (const BuiltKernel& kernel : build.kernels) {
-    for (const std::string& node : kernel.task.nodes) {
-      std::vector<std::size_t>& indices = kernels_by_node[node];
-      if (indices.empty() || indices.back() != kernels.size()) indices.push_back(kernels.size());
-    }
-    kernels.push_back(to_json(kernel, build.device));
-  }
-  Json file{
-      {"format", kFormat},          {"version", kVersion}, {"name", build.name},     {"device", name_of(build.device)},
-      {"compiler", build.compiler}, {"kernels", kernels},  {"nodes", Json::array()}, {"skipped", Json::array()}};
-  for (const auto& [node, indices] : kernels_by_node) file["nodes"].push_back({{"node", node}, {"kernels", indices}});
+  for (const BuiltKernel& kernel : build.kernels) kernels.push_back(to_json(kernel, build.device));
+  Json file{{"format", kFormat},          {"version", kVersion},
+            {"name", build.name},         {"device", name_of(build.device)},
+            {"compiler", build.compiler}, {"kernels", kernels},
+            {"nodes", nodes_of(build)},   {"skipped", Json::array()}};
   for (const auto& [node, reason] : build.skipped) file["skipped"].push_back({{"node", node}, {"reason", reason}});
   return text::printable_json(file.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace)) + '\n';
 }

@@ -3,6 +3,7 @@
 #include "runtime/compile_cache.h"
 #include "tuner/commands/commands.h"
 #include "tuner/commands/compile.h"
+#include "tuner/commands/node_bindings.h"
 
 namespace qtune {
 
@@ -22,6 +23,7 @@ BuildReport build_kernels(const BuildOptions& options, const Registry& registry,
     feedback.notice(text::format("{} skipped, and left without a kernel; tune extract says why",
                                  counted(build.skipped.size(), "int8 node")));
   }
+  build.bindings = bind_nodes(options.source);
   compile_kernels(build, *compiler);
   aot::write_build(build, options.output, in_use);
   return report_of(build, /*written=*/true);
