@@ -1,13 +1,16 @@
-# qtune_add_kernels(<target> MODEL <file> [HISTORY <file>] [DEVICE <name>] [NAME <name>] [STRICT] [OPTIONS <flag>...])
+# qtune_add_kernels(<target> MODEL <file> [HISTORY <file>] [DEVICE <name>] [NAME <name>] [STRICT] [WHOLE]
+#                   [OPTIONS <flag>...])
 #
 # Compiles what `tune build` writes into <target>, which is made as a static library if there is none. The command runs
 # again when the model, the history or `tune` changes. docs/guides/build.md is the manual.
+#
+# With WHOLE, the program loads a weights file when it runs. Its path is added to the target's property QTUNE_WEIGHTS.
 function(qtune_add_kernels target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "STRICT" "MODEL;HISTORY;DEVICE;NAME" "OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "STRICT;WHOLE" "MODEL;HISTORY;DEVICE;NAME" "OPTIONS")
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "qtune_add_kernels: '${arg_UNPARSED_ARGUMENTS}' is no argument; put flags after OPTIONS")
   endif()
-  if(NOT DEFINED arg_MODEL)
+  if("${arg_MODEL}" STREQUAL "")
     message(FATAL_ERROR "qtune_add_kernels: there is no MODEL; give an ONNX model or a tasks file")
   endif()
   # An unset variable must not quietly turn a tuned build into an untuned one.
@@ -36,9 +39,14 @@ function(qtune_add_kernels target)
   # It runs in its own folder, where it finds no default history that would go unwatched.
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/qtune_kernels/${target}/${arg_NAME}")
   set(sources "${folder}/${arg_NAME}.c" "${folder}/${arg_NAME}.h")
+  set(weights "")
+  if(arg_WHOLE)
+    list(APPEND arguments --whole)
+    set(weights "${folder}/${arg_NAME}.weights")
+  endif()
   file(MAKE_DIRECTORY "${folder}")
   add_custom_command(
-    OUTPUT ${sources} "${folder}/manifest.json"
+    OUTPUT ${sources} ${weights} "${folder}/manifest.json"
     COMMAND qtune::tune build ${arguments} ${arg_OPTIONS} -o .
     DEPENDS ${inputs} qtune::tune
     WORKING_DIRECTORY "${folder}"
@@ -53,7 +61,12 @@ function(qtune_add_kernels target)
   endif()
   target_sources(${target} PRIVATE ${sources})
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${folder}>")
+  set(libraries ${CMAKE_DL_LIBS})
+  if(arg_WHOLE)
+    list(APPEND libraries -pthread)
+    set_property(TARGET ${target} APPEND PROPERTY QTUNE_WEIGHTS "${weights}")
+  endif()
   # Not target_link_libraries, whose two signatures cannot be mixed on a target.
-  set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES ${CMAKE_DL_LIBS})
-  set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${CMAKE_DL_LIBS})
+  set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES ${libraries})
+  set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${libraries})
 endfunction()

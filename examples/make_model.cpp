@@ -1,5 +1,7 @@
-// Writes the example models. Each is one transformer encoder layer with random weights, whose eight matmuls make six
-// tasks. The default is already quantized. With --float it writes the tutorial's float model, and samples of its input.
+// Writes the example models, which have random weights, and samples of their inputs. The default is one transformer
+// encoder layer that is already quantized, whose eight matmuls make six tasks. --float is the tutorial's float layer,
+// and --classifier a small float model that goes from token ids to logits.
+#include <cstdint>
 #include <exception>
 #include <filesystem>
 #include <fstream>
@@ -12,6 +14,8 @@
 #include "examples/text_model.h"
 
 namespace {
+
+namespace fs = std::filesystem;
 
 /// BERT-base's width, for 128 tokens, in the QDQ form.
 constexpr const char* kInt8Layer = R"(
@@ -143,42 +147,120 @@ encoder_layer (float[1, sequence, 384] tokens) => (float[1, sequence, 384] encod
 }
 )";
 
-/// Writes 0.npy to 31.npy, each with 128 tokens for the float layer. Their values lie within 0.3 of zero, which gives
-/// the queries and keys a variance near 1, as in a trained model.
-void write_samples(const std::filesystem::path& folder) {
-  constexpr int kSamples = 32;
-  constexpr int kValues = 128 * 384;
-  constexpr char kHeaderBytes = 118;  // so that the values begin at byte 128
-  std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (1, 128, 384)}";
-  header.resize(kHeaderBytes - 1, ' ');
+/// BERT's inputs and vocabulary, with one narrow layer and two classes.
+constexpr const char* kClassifier = R"(
+<ir_version: 8, opset_import: ["" : 17], producer_name: "qtune">
+classifier (int64[batch, sequence] input_ids, int64[batch, sequence] attention_mask) => (float[batch, 2] logits)
+<
+  float[30522, 64] words, float[512, 64] positions,
+  float[64, 64] query_w, float[64, 64] key_w, float[64, 64] value_w, float[64, 64] merge_w,
+  float[64, 128] expand_w, float[128] expand_bias, float[128, 64] reduce_w, float[64, 2] head_w,
+  float[64] norm1_gain, float[64] norm2_gain,
+  float root_of_head_size = {5.656854}, float one = {1}, float masked = {-10000},
+  int64 first = {0}, int64[1] start = {0}, int64[2] mask_axes = {1, 2},
+  int64[4] heads_shape = {0, 0, 2, 32}, int64[3] tokens_shape = {0, 0, 64}
+>
+{
+  [embedding] word_vectors = Gather(words, input_ids)
+  length = Shape<start = 1>(input_ids)
+  position_vectors = Slice(positions, start, length)
+  tokens = Add(word_vectors, position_vectors)
 
-  std::filesystem::create_directories(folder);
-  for (int sample = 0; sample < kSamples; ++sample) {
-    const std::filesystem::path path = folder / (std::to_string(sample) + ".npy");
-    std::ofstream file(path, std::ios::binary);
-    file << "\x93NUMPY\x01" << '\0' << kHeaderBytes << '\0' << header << '\n';
-    std::mt19937 generator(sample);
-    for (int i = 0; i < kValues; ++i) {
-      const float fraction = static_cast<float>(generator() >> 8) * 0x1p-24F;
-      const float value = 0.6F * (fraction - 0.5F);
-      file.write(reinterpret_cast<const char*>(&value), sizeof value);
-    }
-    if (!file.flush()) throw std::runtime_error("cannot write '" + path.string() + "'; check that the disk has room");
-  }
+  is_word = Cast<to = 1>(attention_mask)
+  is_padding = Sub(one, is_word)
+  penalty = Mul(is_padding, masked)
+  mask = Unsqueeze(penalty, mask_axes)
+
+  [query] query_all = MatMul(tokens, query_w)
+  query_split = Reshape(query_all, heads_shape)
+  queries = Transpose<perm = [0, 2, 1, 3]>(query_split)
+  [key] key_all = MatMul(tokens, key_w)
+  key_split = Reshape(key_all, heads_shape)
+  keys = Transpose<perm = [0, 2, 3, 1]>(key_split)
+  [value] value_all = MatMul(tokens, value_w)
+  value_split = Reshape(value_all, heads_shape)
+  values = Transpose<perm = [0, 2, 1, 3]>(value_split)
+
+  [attention_scores] scores = MatMul(queries, keys)
+  scaled = Div(scores, root_of_head_size)
+  unpadded = Add(scaled, mask)
+  probabilities = Softmax<axis = -1>(unpadded)
+  [attention_context] context_heads = MatMul(probabilities, values)
+  context_split = Transpose<perm = [0, 2, 1, 3]>(context_heads)
+  context = Reshape(context_split, tokens_shape)
+  [attention_output] merged = MatMul(context, merge_w)
+  attended = Add(merged, tokens)
+  [norm1] normed = LayerNormalization(attended, norm1_gain)
+
+  [feed_forward_in] expand_sum = MatMul(normed, expand_w)
+  expanded = Add(expand_sum, expand_bias)
+  hidden = Relu(expanded)
+  [feed_forward_out] reduced = MatMul(hidden, reduce_w)
+  summed = Add(reduced, normed)
+  [norm2] encoded = LayerNormalization(summed, norm2_gain)
+
+  pooled = Gather<axis = 1>(encoded, first)
+  [head] logits = MatMul(pooled, head_w)
 }
+)";
+
+/// `type` and `shape` are as NumPy writes them, such as "<f4" and "(1, 128)".
+template <class Value>
+void write_npy(const fs::path& path, const std::string& type, const std::string& shape,
+               const std::vector<Value>& values) {
+  constexpr char kHeaderBytes = 118;  // so that the values begin at byte 128
+  std::string header = "{'descr': '" + type + "', 'fortran_order': False, 'shape': " + shape + "}";
+  header.resize(kHeaderBytes - 1, ' ');
+  fs::create_directories(path.parent_path());
+  std::ofstream file(path, std::ios::binary);
+  file << "\x93NUMPY\x01" << '\0' << kHeaderBytes << '\0' << header << '\n';
+  file.write(reinterpret_cast<const char*>(values.data()), static_cast<std::streamsize>(values.size() * sizeof(Value)));
+  if (!file.flush()) throw std::runtime_error("cannot write '" + path.string() + "'; check that the disk has room");
+}
+
+/// 128 tokens, whose values lie within 0.3 of zero. That gives the float layer's queries and keys a variance near 1, as
+/// in a trained model.
+void write_tokens(const fs::path& path, std::size_t width, int seed) {
+  std::mt19937 generator(seed);
+  std::vector<float> values(128 * width);
+  for (float& value : values) value = 0.6F * (static_cast<float>(generator() >> 8) * 0x1p-24F - 0.5F);
+  write_npy(path, "<f4", "(1, 128, " + std::to_string(width) + ")", values);
+}
+
+/// Four tokens, padded to 16.
+void write_sentence(const fs::path& folder) {
+  std::vector<std::int64_t> ids{101, 2307, 3185, 102};
+  std::vector<std::int64_t> mask(ids.size(), 1);
+  ids.resize(16);
+  mask.resize(16);
+  write_npy(folder / "input_ids.npy", "<i8", "(1, 16)", ids);
+  write_npy(folder / "attention_mask.npy", "<i8", "(1, 16)", mask);
+}
+
+constexpr const char* kUsage = R"(usage: make_example_model OUT.onnx [SAMPLE_FOLDER]
+       make_example_model --float OUT.onnx SAMPLES_FOLDER
+       make_example_model --classifier OUT.onnx SAMPLE_FOLDER
+)";
 
 }  // namespace
 
 int main(int argc, char** argv) {
+  constexpr int kFloatSamples = 32;
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   try {
-    if (arguments.size() == 1 && !arguments[0].starts_with('-')) {
+    if ((arguments.size() == 1 || arguments.size() == 2) && !arguments[0].starts_with('-')) {
       qtune::write_text_model(kInt8Layer, arguments[0]);
+      if (arguments.size() == 2) write_tokens(fs::path(arguments[1]) / "tokens.npy", 768, 0);
     } else if (arguments.size() == 3 && arguments[0] == "--float") {
       qtune::write_text_model(kFloatLayer, arguments[1]);
-      write_samples(arguments[2]);
+      for (int sample = 0; sample < kFloatSamples; ++sample) {
+        write_tokens(fs::path(arguments[2]) / (std::to_string(sample) + ".npy"), 384, sample);
+      }
+    } else if (arguments.size() == 3 && arguments[0] == "--classifier") {
+      qtune::write_text_model(kClassifier, arguments[1]);
+      write_sentence(arguments[2]);
     } else {
-      std::cerr << "usage: make_example_model OUT.onnx\n       make_example_model --float OUT.onnx SAMPLES_FOLDER\n";
+      std::cerr << kUsage;
       return 2;
     }
   } catch (const std::exception& error) {

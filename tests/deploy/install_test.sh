@@ -68,7 +68,14 @@ if builds_kernels; then exit 1; fi
 tune_application 2
 builds_kernels
 [ "$(grep -c '"checked": true' app/qtune_kernels/application/kernels/manifest.json)" = 2 ]
+
+"$build/bin/make_example_model" --classifier classifier.onnx sentence
+"$cmake" -S "$source/examples/whole" -B whole -DCMAKE_PREFIX_PATH="$scratch/prefix" -DMODEL="$scratch/classifier.onnx" \
+  >/dev/null
+"$cmake" --build whole >/dev/null
+
 rm -r prefix
+whole/classify whole/kernels.weights 101 2307 3185 102 | grep '^class [01], '
 loaded app/application | but '/lib(c|dl)\.so' | none "not the C library"
 app/application | tee app.log
 grep -q "^m=49 runs on the kernel for dense:m=32," app.log
