@@ -42,6 +42,7 @@ class Qualify : public testing::Test {
     write_script(at("qtune/bin/tune"), note + tune);
     write_script(at("qtune/bin/bench_cuda"), note + "echo 'device: Some card/sm_90/132sm'");
     write_script(at("qtune/bin/compute-sanitizer"), note);
+    write_script(at("qtune/bin/make_example_model"), note);
   }
 
   Command start(Words flags) const {
@@ -60,12 +61,15 @@ TEST_F(Qualify, RunsWholeOnTheVirtualGpu) {
   fs::create_symlink(QTUNE_BENCH_CUDA, at("qtune/bin/bench_cuda"));
   write_script(at("qtune/bin/compute-sanitizer"), "");  // a real one needs a real card
   write_script(at("qtune/bin/nvidia-smi"), "");
+  // The usual example is too large for an interpreter.
+  write_script(at("qtune/bin/make_example_model"), "exec '" QTUNE_MAKE_MODEL R"(' --classifier "$@")");
   const Finished finished = start({"--time", "2h", "--cases", "1", "--trials", "1", "--rounds=1"}).finish();
   EXPECT_EQ(finished.status, 0) << finished.out << finished.err;
-  for (const char* part : {"# Qualification: passed", "device: Virtual T4/sm_75/40sm", "driver: CUDA 13.0",
-                           "compiler: nvrtc 12.", "cutlass: CUTLASS ", "memory_clock: 5000 MHz", " passed, 0 failed",
-                           "| Selftest as sm_75 code | skipped, as the card is sm_75 |", "    | bert-base.batch1 | ",
-                           "    | resnet50.batch1 | ", "ran at 1500 to 1500 MHz"}) {
+  for (const char* part :
+       {"# Qualification: passed", "device: Virtual T4/sm_75/40sm", "driver: CUDA 13.0", "compiler: nvrtc 12.",
+        "cutlass: CUTLASS ", "memory_clock: 5000 MHz", " passed, 0 failed",
+        "| Selftest as sm_75 code | skipped, as the card is sm_75 |", "    | bert-base.batch1 | ",
+        "    | resnet50.batch1 | ", "ran at 1500 to 1500 MHz", "| A whole model | passed |", "none differs"}) {
     EXPECT_THAT(report(), HasSubstr(part));
   }
 }
@@ -80,6 +84,8 @@ tune selftest --target cuda --cases 2
 tune selftest --target cuda --cases 2 --arch sm_75 --seed 1
 compute-sanitizer --tool memcheck --error-exitcode 1 tune selftest --target cuda --cases 1
 compute-sanitizer --tool racecheck --error-exitcode 1 tune selftest --target cuda --cases 1
+make_example_model .*/example.onnx .*/example
+tune infer .*/example.onnx --whole --target cuda --check --profile .*
 tune run .*/bert-base.batch1.json --target cuda --db qtune.db --time [0-9]+s --trials 5
 bench_cuda --db qtune.db --cuda-libraries=a b .*/bert-base.batch1.json
 tune run .*/resnet50.batch1.json .*
