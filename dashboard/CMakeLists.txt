@@ -4,5 +4,6 @@ target_include_directories(qtune_dashboard SYSTEM PRIVATE ${QTUNE_HTTPLIB_INCLUD
 target_compile_definitions(qtune_dashboard PRIVATE QTUNE_VERSION="${PROJECT_VERSION}")
 
 qtune_embed(qtune_dashboard dashboard/page.h dashboard::web_files ${CMAKE_CURRENT_SOURCE_DIR}/web
-            index.html style.css elements.js table.js plots.js model.js history.js task.js main.js comparison.js)
+            index.html style.css elements.js table.js plots.js model.js calls.js history.js task.js main.js
+            comparison.js)
 qtune_embed(qtune_dashboard dashboard/page.h dashboard::plotly_files ${QTUNE_PLOTLY_DIR} plotly.min.js)

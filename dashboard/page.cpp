@@ -29,7 +29,7 @@ std::string page_with(std::string_view answers, std::span<const std::string_view
   return page + "</script>\n";
 }
 
-constexpr std::array<std::string_view, 4> kDashboard{"model.js", "history.js", "task.js", "main.js"};
+constexpr std::array<std::string_view, 5> kDashboard{"model.js", "calls.js", "history.js", "task.js", "main.js"};
 
 }  // namespace
 

@@ -2,6 +2,7 @@
 
 const VIEWS = {
   latency: ["Latency", "Where does the model's time go?", latencyView],
+  calls: ["Calls", "Which calls take the model's time?", callsView],
   convergence: ["Convergence", "Is it worth tuning longer?", convergenceView],
   roofline: ["Roofline", "How far is each task from the device's limit?", rooflineView],
   coverage: ["Coverage", "What is untuned or stale?", coverageView],

@@ -26,6 +26,7 @@ function onlyDefaultNote(tasks) {
   return count > 0 && note(`${count} of ${tasks.length} tasks got only their default; a larger --time or --trials searches them.`);
 }
 
+const mixedSizesNote = () => note("This run mixes several sizes and did not record which tasks belong to each, so it has no total. Repeat tune run on the model to record them.");
 const nothingTuned = () => [note("Nothing has been tuned into this history yet. Start with:"), code("tune run model.onnx")];
 
 // For the views that plot times.
@@ -48,7 +49,7 @@ const latencyView = tunedView(({ tasks, device, sizes }, tuned) => {
   const nodes = (text, task) => folded(task.nodes.length > 1 ? `${task.nodes.length} nodes\n${text}` : text);
   const peers = textColumn("Peers", (task) => task.peers.map(peerText).join("; "));
   const totals = sizes === "several"
-    ? note("This run mixes several sizes and did not record which tasks belong to each, so it has no total. Repeat tune run on the model to record them.")
+    ? mixedSizesNote()
     : figures([duration(total), `tuned, for one inference${sizes && ` at ${sizes}`}`], [duration(sum(tuned, untunedOf)), "with default kernels"],
       [times(sum(tuned, untunedOf) / total), "gain"], [digits(2e-6 * sum(tuned, (task) => task.count * task.macs) / total), "TOPS"]);
   return [

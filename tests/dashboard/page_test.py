@@ -31,7 +31,7 @@ DENSE = "dense:m=32,n=64,k=256,out=s8"
 CONV = "conv2d:size=8x8,channels=16,filters=16,kernel=3x3,pad=1,out=s8"
 HOSTILE = "=1+1 \"' </script><img src=x onerror=\"document.title='run'\"><b>&amp;"
 MODEL = "it's <b>a model.json"
-VIEWS = ["latency", "convergence", "roofline", "coverage", "failures", "compare", "peers", "runs"]
+VIEWS = ["latency", "calls", "convergence", "roofline", "coverage", "failures", "compare", "peers", "runs"]
 PADDED_CONV = [["TENSOR", [1, 10, 10, 16], "int8"], ["TENSOR", [3, 3, 16, 16], "int8"], [1, 1], [0] * 4, [1, 1]]
 
 
@@ -117,6 +117,22 @@ class Dashboard(unittest.TestCase):
         self.assertEqual(len(self.find(".plot .point")), 4)
         self.assertIn("autotvm 10 µs (other padding, output type)", self.texts("#latency td"))
 
+    def test_a_whole_model_has_a_row_for_each_call(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        subprocess.run([MAKE_EXAMPLE_MODEL, "--classifier", "model.onnx", "sentence"], cwd=folder, check=True)
+        source = ["model.onnx", "--whole", "--dim", "batch=1", "--dim", "sequence=4"]
+        self.tune("run", *source, "--trials", "1", folder=folder)
+        tasks = json.loads(subprocess.check_output([TUNE, "extract", *source, "--json"], cwd=folder))["tasks"]
+        base = self.serve(folder)
+        for view in ["latency", "roofline", "calls"]:
+            self.show(view, base)
+            self.screenshot(f"whole-{view}")
+        calls = zip(self.texts("#calls td:nth-child(1)"), self.texts("#calls a"), strict=True)
+        self.assertCountEqual(calls, [(node, task["key"]) for task in tasks for node in task["nodes"]])
+        self.assertCountEqual(self.texts(".figures span")[1:], {task["op"] for task in tasks})
+        shares = [float(text.rstrip("%")) for text in self.texts("#calls td:nth-child(5)")]
+        self.assertAlmostEqual(sum(shares), 100, delta=1)
+
     def test_each_set_of_sizes_has_its_own_latency(self):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         counts = {DENSE: {"n=1": 1, "n=2": 3}, CONV: {"n=2": 1}}
@@ -159,6 +175,8 @@ class Dashboard(unittest.TestCase):
     def test_names_stay_text(self):
         self.show("latency")
         self.assertIn(f"{HOSTILE}\nb", self.texts("#latency pre"))
+        self.show("calls")
+        self.assertCountEqual(self.texts("#calls td:nth-child(1)"), [HOSTILE, "b", "1 call"])
         self.show("runs")
         self.assertIn(HOSTILE, self.texts("#runs td"))
         self.assertIn(MODEL, self.texts("#runs td"))
