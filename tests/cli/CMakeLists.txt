@@ -12,3 +12,8 @@ target_compile_definitions(cli_test PRIVATE QTUNE_VERSION="${PROJECT_VERSION}" Q
                                             QTUNE_NO_LOCKS="$<TARGET_FILE:no_locks>")
 add_library(no_locks MODULE no_locks.cpp)
 add_dependencies(cli_test no_locks)
+
+qtune_add_test(whole_commands_test SOURCES whole_test.cpp LIBRARIES qtune qtune_numpy qtune_test_shell virtual_gpu)
+target_compile_definitions(whole_commands_test PRIVATE QTUNE_SYSTEM_CC="${QTUNE_SYSTEM_CC}"
+                                                       QTUNE_MAKE_MODEL="$<TARGET_FILE:make_example_model>")
+add_dependencies(whole_commands_test make_example_model)
