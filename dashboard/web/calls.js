@@ -1,4 +1,4 @@
-// One inference, call by call. A history names each of a task's calls by the first node that the call computes.
+// One inference, call by call. A history names each of a task's calls by the principal node that the call computes.
 
 const operatorOf = (task) => task.key.split(":")[0];
 
