@@ -115,4 +115,13 @@ QuantizedInputs place(const Survey& survey, const Sites& sites) {
   return placement;
 }
 
+bool is_stranded(const Survey& survey, const Sites& sites, NodeId site) {
+  const Graph& graph = survey.graph;
+  const auto fusion = survey.fusions.find(site);
+  if (graph.nodes[site].op != "Conv" || fusion == survey.fusions.end()) return false;
+  return std::ranges::any_of(graph[fusion->second.result].consumers, [&](NodeId reader) {
+    return is_float_product(graph.nodes[reader]) && !sites.contains(reader);
+  });
+}
+
 }  // namespace qtune::quantize

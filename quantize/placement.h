@@ -12,4 +12,8 @@ using QuantizedInputs = std::map<NodeInput, std::string>;
 /// is then left in float.
 QuantizedInputs place(const Survey& survey, const Sites& sites);
 
+/// Whether a site is a convolution whose result is read by a product that is not among `sites`. That result is not
+/// quantized, so stock ONNX Runtime runs the convolution in float, and dequantizes its weights in every run.
+bool is_stranded(const Survey& survey, const Sites& sites, NodeId site);
+
 }  // namespace qtune::quantize

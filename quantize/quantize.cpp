@@ -11,6 +11,7 @@
 #include "quantize/guard/guard.h"
 #include "quantize/guard/made_up.h"
 #include "quantize/multiply_adds.h"
+#include "quantize/placement.h"
 #include "quantize/prepare.h"
 #include "quantize/writer.h"
 
@@ -68,11 +69,24 @@ void conclude(Result& result, Model& model, const Survey& survey, const Writer& 
   model.graph.set_outputs(model.outputs);
 }
 
-void count_share(Result& result, const Survey& survey, const Ruling& ruling, const Samples& samples, int threads) {
+using MultiplyAdds = std::map<NodeId, double>;
+
+std::vector<NodeId> products_of(const Survey& survey) {
   std::vector<NodeId> products(survey.sites.begin(), survey.sites.end());
   for (const auto& [id, reason] : survey.others) products.push_back(id);
-  for (const auto& [id, harm] : ruling.left_float) products.push_back(id);
-  const std::map<NodeId, double> counts = count_multiply_adds(survey.graph, products, samples, threads);
+  return products;
+}
+
+/// The multiply-adds of `sites`, without those that a float neighbour takes out of 8 bits in stock ONNX Runtime.
+double worth_of(const Sites& sites, const Survey& survey, const MultiplyAdds& counts) {
+  double worth = 0;
+  for (const auto& [id, count] : counts) {
+    if (sites.contains(id) && !is_stranded(survey, sites, id)) worth += count;
+  }
+  return worth;
+}
+
+void count_share(Result& result, const Survey& survey, const MultiplyAdds& counts) {
   double total = 0;
   double in_int8 = 0;
   for (const auto& [id, count] : counts) {
@@ -80,7 +94,6 @@ void count_share(Result& result, const Survey& survey, const Ruling& ruling, con
     if (survey.sites.contains(id)) in_int8 += count;
   }
   if (total > 0) result.int8_share = in_int8 / total;
-  result.uncounted = products.size() - counts.size();
 }
 
 std::vector<Judged> judged_of(const Reference& reference, const Assessment& assessment) {
@@ -157,12 +170,17 @@ Result quantize_with_data(Model& model, const Options& options, const Context& c
     leave_in_float(found, id, reason);
   require_sites(model, found);
 
-  const Ruling ruling = enforce(reference, found.sites, write, context);
+  const std::vector<NodeId> products = products_of(found);
+  const MultiplyAdds counts = count_multiply_adds(found.graph, products, all, context.threads);
+  result.uncounted = products.size() - counts.size();
+  const Worth worth = [&](const Sites& sites) { return worth_of(sites, found, counts); };
+  const Ruling ruling = enforce(reference, found.sites, write, worth, context);
+  const std::string cause = ruling.is_prefix ? "the first products stay in float together" : "it does the most harm";
   for (const auto& [id, harm] : ruling.left_float) {
     found.sites.erase(id);
-    result.float_nodes.push_back({found.graph.nodes[id].label(), "it does the most harm", harm.error});
+    result.float_nodes.push_back({found.graph.nodes[id].label(), cause, harm.error});
   }
-  count_share(result, found, ruling, all, context.threads);
+  count_share(result, found, counts);
   result.check = {options.dynamic ? 0 : calibrating.size(),
                   options.dynamic || rest.size() > 0 ? reference.samples() : 0, ruling.first, ruling.last,
                   judged_of(reference, ruling.assessment)};

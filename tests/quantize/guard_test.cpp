@@ -19,6 +19,37 @@ TEST_F(Quantize, TheGuardLeavesJustTheHarmfulNodeInFloat) {
   EXPECT_EQ(read_file(at("int8.onnx")), written);
 }
 
+TEST_F(Quantize, TheGuardLeavesAPrefixInFloatRatherThanStrandALargeConvolution) {
+  // Channel 0 of each convolution's input is a constant that it ignores, and that costs the others their precision.
+  // The last suffers most, but in float it would take the large one before it out of 8 bits.
+  const Extents widths{16, 16, 16, 256, 16, 16};
+  const std::array<float, 6> loudness{22, 22, 0, 0, 28, 0};
+  std::string constants;
+  std::string nodes = "c0 = Identity(x)";
+  for (std::size_t i = 0; i < 5; ++i) {
+    Array w = normal({widths[i + 1], widths[i], 1, 1}, i, 1 / std::sqrt(static_cast<float>(widths[i] - 1)));
+    for (std::int64_t row = 0; row < widths[i + 1]; ++row) floats(w)[row * widths[i]] = 0;
+    Array bias = quantize::zeros({widths[i + 1]});
+    floats(bias)[0] = loudness.at(i + 1);
+    constants += (i == 0 ? "" : ", ") + literal("float", text::format("w{}", i), w) + ", " +
+                 literal("float", text::format("b{}", i), bias);
+    nodes += text::format("  c{1} = Conv(c{0}, w{0}, b{0})", i, i + 1);
+  }
+  write("float.onnx", "(float[1, 16, 8, 8] x) => (float[1, 16, 8, 8] c5)", constants, nodes);
+  write_samples(8, [&](int i) {
+    Array x = normal({1, 16, 8, 8}, i);
+    std::ranges::fill(floats(x).first(8 * 8), loudness[0]);
+    return x;
+  });
+
+  const json result =
+      quantize({"--data", "data", "--no-rescale", "--symmetric", "--calibration", "max", "--max-error", "0.088"});
+  Words left;
+  for (const json& node : result["float_nodes"]) left.push_back(node["node"]);
+  EXPECT_THAT(left, UnorderedElementsAre("Conv:c1", "Conv:c2"));
+  EXPECT_LE(result["error"], 0.088);
+}
+
 TEST_F(Quantize, TheDefaultBoundIsTighterForCloseClasses) {
   write("float.onnx", "(float[n, 2] x) => (float[n, 2] y)", "float[2, 2] w = {1, 0, 0, 1}", "y = MatMul(x, w)");
   for (const auto& [margin, bound] : {std::pair(2.0F, 0.12), {0.01F, 0.04}}) {
