@@ -112,15 +112,18 @@ void sort_nodes(onnx::GraphProto& graph, const std::string& model) {
   graph.mutable_node()->Swap(&sorted);
 }
 
-/// Shape inference divides by them unchecked.
-void require_positive_strides(const onnx::GraphProto& graph, const std::string& model) {
+/// Shape inference divides by strides and by numbers of heads, unchecked.
+void require_positive_divisors(const onnx::GraphProto& graph, const std::string& model) {
   for (const auto& node : graph.node()) {
     const bool slides = node.op_type().find("Conv") != std::string::npos || node.op_type().ends_with("Pool");
     for (const auto& attribute : node.attribute()) {
-      if (attribute.has_g()) require_positive_strides(attribute.g(), model);
+      if (attribute.has_g()) require_positive_divisors(attribute.g(), model);
       if (slides && attribute.name() == "strides" &&
           std::ranges::any_of(attribute.ints(), [](auto s) { return s < 1; })) {
         refuse("'{}' is damaged: a {} has a stride below 1; export it again", model, node.op_type());
+      }
+      if (node.op_type() == "Attention" && attribute.name().ends_with("_num_heads") && attribute.i() < 1) {
+        refuse("'{}' is damaged: an Attention has a {} below 1; export it again", model, attribute.name());
       }
     }
   }
@@ -142,7 +145,7 @@ void normalize(onnx::ModelProto& proto, const std::filesystem::path& path) {
   if (graph.node_size() > kMaxNodes) {
     refuse("'{}' has {} nodes, past the limit of {}; split the model", path.string(), graph.node_size(), kMaxNodes);
   }
-  require_positive_strides(graph, path.string());
+  require_positive_divisors(graph, path.string());
   import_domains(proto);
   lower_opset(proto);
   gather_constants(graph);

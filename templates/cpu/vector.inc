@@ -72,13 +72,19 @@ inline Vector<u32> to_integer(Vector<f32> value) {
   return bits_as<Vector<u32>>(__builtin_convertvector(value, Vector<s32>));
 }
 
+#if defined(__FMA__)
+
 /// a x b + c, rounded once.
 inline Vector<f32> fma(Vector<f32> a, Vector<f32> b, Vector<f32> c) {
-#if defined(__FMA__)
   asm("vfmadd231ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+  return c;
+}
+
 #else
-  // fmaf would be a call into libm. The product is exact as a double; rounding the sum to odd makes the second
-  // rounding, to float, the only one that counts.
+
+/// fmaf would be a call into libm. The product is exact as a double; rounding the sum to odd makes the second rounding,
+/// to float, the only one that counts. Inlined into an unrolled polynomial, this would take seconds to compile.
+__attribute__((noinline, const)) static Vector<f32> fma(Vector<f32> a, Vector<f32> b, Vector<f32> c) {
   for (int i = 0; i < kLanes; ++i) {
     const double product = static_cast<double>(a[i]) * b[i];
     const double sum = product + c[i];
@@ -88,9 +94,10 @@ inline Vector<f32> fma(Vector<f32> a, Vector<f32> b, Vector<f32> c) {
     if ((lost < 0 || lost > 0) && bits % 2 == 0) bits += (lost > 0) == (sum > 0) ? 1 : -1;
     c[i] = static_cast<f32>(bits_as<double>(bits));
   }
-#endif
   return c;
 }
+
+#endif
 
 /// a x b + c, where nothing needs rounding.
 inline Vector<f32> exact_multiply_add(Vector<f32> a, Vector<f32> b, Vector<f32> c) {

@@ -172,6 +172,8 @@ TEST_F(Convolutions, ThatAreSkipped) {
   EXPECT_EQ(reason(qdq("y = Conv<pads = [1, 1]>(x, v)")), "its attribute pads, 1x1, is not valid");
   EXPECT_THAT(refusal(write(qdq("y = Conv<strides = [0, 1]>(x, v)"))),
               testing::HasSubstr("a Conv has a stride below 1"));
+  EXPECT_THAT(refusal(write(qdq("y = Attention<kv_num_heads = 0>(x, x, x)"))),
+              testing::HasSubstr("kv_num_heads below"));
   EXPECT_EQ(reason(qdq(R"(y = Conv<auto_pad = "SAME">(x, v))")), "its attribute auto_pad, 'SAME', is not valid");
   EXPECT_EQ(reason(qdq("y = Conv<kernel_shape = [1, 1]>(x, v)")), "its kernel_shape is 1x1, but its weight's is 3x3");
   const std::string scales = kFilter + ", float[4] input_scale";
