@@ -149,7 +149,7 @@ TEST_F(Whole, AGpuTellsOfABadIndexOnceAtTheNextStatus) {
   const qtune_executor executor{sizeof executor, gpu->stream()};
   const std::array<void*, 2> ports{ids.get(), scores.get()};
   api::Session session(model);
-  session.run(signature, &ports[0], &ports[1], &executor);
+  session.run(signature, ports.data(), ports.data() + 1, &executor);
   EXPECT_THAT([&] { session.check_status(&executor); },
               testing::ThrowsMessage<api::Error>(HasSubstr("outside its table of 50")));
   EXPECT_NO_THROW(session.check_status(&executor));

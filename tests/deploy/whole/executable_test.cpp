@@ -64,9 +64,9 @@ TEST_P(OnEachTarget, OneSessionRunsEverySizeInAnyOrder) {
 TEST_P(OnEachTarget, SeveralThreadsRunOneModel) {
   const std::vector<Recipe> recipes = encoder({70});
   const Executable executable = loaded(recipes, device);
-  std::vector<std::jthread> threads;
+  std::vector<std::jthread> threads(3);
   for (int seed = 0; seed < 3; ++seed) {
-    threads.emplace_back([&, seed] {
+    threads[seed] = std::jthread([&, seed] {
       const Values inputs = random_inputs(recipes[0], seed);
       const Values expected = outputs_of(recipes[0], evaluate(recipes[0], inputs));
       ModelSession session(executable, 1 + seed);
@@ -104,7 +104,8 @@ TEST_P(OnEachTarget, TwoImageSizesShareTheirPackedWeights) {
   const Executable executable = loaded(recipes, device);
   EXPECT_EQ(executable.info().weight_bytes, loaded(std::span(recipes).last(1), device).info().weight_bytes);
   ModelSession session(executable, 1);
-  for (const auto& [recipe, sizes] : {std::pair(&recipes[0], "image=1x5x5x16"), {&recipes[1], "image=1x12x12x16"}}) {
+  for (const auto& [recipe, sizes] :
+       {std::pair(&recipes.front(), "image=1x5x5x16"), {&recipes.back(), "image=1x12x12x16"}}) {
     const Values inputs = random_inputs(*recipe, 1);
     EXPECT_EQ(run_host(session, executable.find(sizes), *recipe, inputs),
               outputs_of(*recipe, evaluate(*recipe, inputs)));
