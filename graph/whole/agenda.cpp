@@ -72,6 +72,7 @@ void drop_unused_values(Job& map) {
 
 std::vector<BufferId> Job::reads() const {
   std::vector<BufferId> buffers;
+  buffers.reserve(draft.tensors.size() + call.tensors.size());
   for (const Binding& tensor : draft.tensors) buffers.push_back(tensor.buffer);
   for (const auto& [name, tensor] : call.tensors) {
     if (name != kOutput) buffers.push_back(tensor.buffer);

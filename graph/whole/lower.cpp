@@ -7,6 +7,7 @@
 #include "base/message.h"
 #include "graph/passes/product.h"
 #include "graph/whole/fusion/fusion.h"
+#include "graph/whole/nodes/site.h"
 #include "graph/whole/schedule.h"
 #include "graph/whole/translate.h"
 #include "tasks/operator.h"

@@ -60,6 +60,13 @@ bool dequantizes_weights(const Graph& graph, const Node& node) {
   return node.op == "DequantizeLinear" && (element == Element::s8 || element == Element::u8 || element == Element::s32);
 }
 
+/// Whether a product can see through the node, to the integers that its input was dequantized from.
+bool passes_weights_on(const Graph& graph, const Node& node) {
+  const Element element = graph[node.output()].element;
+  if (node.op == "Cast") return element == Element::f32 || element == Element::f16;
+  return only_reshapes(node) || node.op == "Transpose";
+}
+
 /// The branch that an If takes, if its condition is stored.
 std::optional<ScopeId> branch_taken(const Graph& graph, const Node& node) {
   if (node.op != "If" || node.is_in_subgraph() || !graph.has_array(node.input(0))) return std::nullopt;
@@ -148,9 +155,8 @@ std::vector<std::string> constants_to_evaluate(const Graph& graph) {
   for (const Node& node : std::span(graph.nodes).first(graph.main_size())) {
     const auto is_kept = [&](const std::string& name) { return kept.contains(name); };
     const auto is_constant = [&](const std::string& name) { return graph[name].constant; };
-    const bool stays =
-        std::ranges::none_of(node.outputs, is_constant) || dequantizes_weights(graph, node) ||
-        (std::ranges::any_of(node.inputs, is_kept) && (lowering_of(node.op) != nullptr || kind_of(node)));
+    const bool stays = std::ranges::none_of(node.outputs, is_constant) || dequantizes_weights(graph, node) ||
+                       (std::ranges::any_of(node.inputs, is_kept) && passes_weights_on(graph, node));
     if (!stays) continue;
     std::ranges::for_each(node.inputs, want);
     kept.insert(node.outputs.begin(), node.outputs.end());

@@ -19,8 +19,6 @@ struct Translation {
   std::vector<Skipped> uncovered;  // their results are further inputs of the flow
 };
 
-inline bool is_empty(const Tensor& tensor) { return tensor.shape && elements_of(*tensor.shape) == 0; }
-
 Translation translate(Graph& graph, Flow& flow, const std::string& why_unknown);
 
 }  // namespace qtune::whole

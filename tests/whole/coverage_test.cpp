@@ -249,6 +249,14 @@ TEST(Coverage, WhatDependsOnSizesAloneCostsNoCall) {
               ElementsAre("map"));
 }
 
+TEST(Coverage, SizesThatAQuantizerHasRoundedAreStillConstant) {
+  EXPECT_THAT(checked_calls({"float[3, 4] x", "",
+                             R"(shape = Shape(x)  reals = Cast<to = 1>(shape)  q = QuantizeLinear(reals, step)
+                                near = DequantizeLinear(q, step)  whole = Round(near)  sizes = Cast<to = 7>(whole)
+                                y = Expand(x, sizes))"}),
+              ElementsAre("map"));
+}
+
 TEST(Coverage, AnIfOnSizesIsItsBranch) {
   EXPECT_THAT(checked_calls({"float[3, 1] x", "int64[1] last = {1}",
                              R"(shape = Shape(x)  count = Gather(shape, last)  is_one = Equal(count, last)

@@ -95,7 +95,9 @@ Results scatter_nd(const NodeSite& site) {
   }
   const Array& index = site.graph.array(site.node.input(1));
   const std::int64_t depth = index.shape.empty() ? 0 : index.shape.back();
-  if (depth < 1 || depth > std::ssize(data->shape)) throw NotCovered("its indices do not fit its data");
+  const bool are_integers = index.element == Element::s64 || index.element == Element::s32;
+  if (!are_integers || depth < 1 || depth > std::ssize(data->shape))
+    throw NotCovered("its indices do not fit its data");
   const std::vector<std::int32_t> sources = updates_by_row(index, {data->shape.begin(), data->shape.begin() + depth});
   const std::int64_t rows = std::ssize(sources);
   if (std::ranges::equal(sources, plain_order(rows))) return {site.input(2)};

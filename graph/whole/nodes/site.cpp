@@ -9,7 +9,7 @@ namespace qtune::whole {
 bool NodeSite::has(std::size_t position) const {
   if (!stand_ins.empty()) return position < stand_ins.size();
   const std::string& name = node.input(position);
-  return !name.empty() && !(graph[name].shape && elements_of(*graph[name].shape) == 0);
+  return !name.empty() && !is_empty(graph[name]);
 }
 
 Ref NodeSite::input(std::size_t position) const {

@@ -11,6 +11,8 @@
 
 namespace qtune::whole {
 
+inline bool is_empty(const Tensor& tensor) { return tensor.shape && elements_of(*tensor.shape) == 0; }
+
 /// A node that is being lowered. All functions throw NotCovered.
 struct NodeSite {
   const Graph& graph;  // at fixed sizes, with every tensor stored that depends only on those and on constants
