@@ -1,5 +1,7 @@
 #include "graph/whole/memory.h"
 
+#include <algorithm>
+
 namespace qtune::whole {
 namespace {
 
@@ -52,8 +54,11 @@ Ref base_of(Ref tensor) {
 }
 
 bool is_cheap(Ref tensor) {
-  return tensor->is_view() || tensor->form == Form::iota || tensor->form == Form::convert ||
-         tensor->form == Form::dequantize || (tensor->form == Form::pointwise && tensor->op == Op::real);
+  if (tensor->is_view() || tensor->form == Form::iota) return true;
+  const bool is_vector = std::ranges::count_if(tensor->shape, [](std::int64_t extent) { return extent > 1; }) <= 1;
+  if (tensor->is_constant && is_vector) return false;
+  return tensor->form == Form::convert || tensor->form == Form::dequantize ||
+         (tensor->form == Form::pointwise && tensor->op == Op::real);
 }
 
 }  // namespace qtune::whole

@@ -33,7 +33,8 @@ class Locations {
 /// What a chain of views looks at.
 Ref base_of(Ref tensor);
 
-/// Whether computing the tensor at each use costs no more than reading it would.
+/// Whether computing the tensor at each use costs no more than reading it would. A constant vector is better
+/// computed once, since an epilogue takes a vector of channels only as f32. A table stays as small as it is.
 bool is_cheap(Ref tensor);
 
 }  // namespace qtune::whole

@@ -29,15 +29,20 @@ Extents common_shape(const std::vector<Ref>& tensors) {
   return shape;
 }
 
+/// Other integers, dequantized with the one scale and zero point that the tensor was.
+Ref dequantize_like(Ref tensor, Ref integers) {
+  const auto single = [&](std::size_t i) {
+    return i < tensor->inputs.size() ? reshape(tensor->inputs[i], {}) : nullptr;
+  };
+  return dequantize(integers, single(1), single(2));
+}
+
 /// Dequantizing moves behind a view, where it may meet the Quantize that undoes it.
 Ref add_view(Form form, Ref tensor, const Extents& shape, const Extents& numbers = {}) {
   if (!is_dequantized_as_one(tensor)) return tensor->flow->add({form, tensor->type, shape, {tensor}, numbers});
   const Ref integers = tensor->inputs[0];
   const Ref moved = form == Form::reshape ? reshape(integers, shape) : add_view(form, integers, shape, numbers);
-  const auto single = [&](std::size_t i) {
-    return i < tensor->inputs.size() ? reshape(tensor->inputs[i], {}) : nullptr;
-  };
-  return dequantize(moved, single(1), single(2));
+  return dequantize_like(tensor, moved);
 }
 
 /// Computes on the inputs as they were before any broadcast, and broadcasts the result: an expanded mask stays small.
@@ -165,6 +170,7 @@ Ref along(Ref vector, std::size_t axis, std::size_t rank) {
 
 Ref take(Ref data, const std::vector<Ref>& positions) {
   if (positions.empty() || positions.size() != data->rank()) throw NotCovered("its indices do not fit its data");
+  if (is_dequantized_as_one(data)) return dequantize_like(data, take(data->inputs[0], positions));
   Primitive primitive{Form::take, data->type, common_shape(positions), {data}};
   for (const Ref position : positions) {
     primitive.inputs.push_back(reshape(position, padded(position->shape, primitive.rank())));

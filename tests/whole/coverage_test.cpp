@@ -358,6 +358,23 @@ TEST(Calls, ALongResidualStreamOfIntegersIsNotCut) {
   EXPECT_EQ(TextModel(text).lower().recipe.calls.size(), 2 * kLayers + 1);
 }
 
+TEST(Calls, AQuantizedBiasJoinsItsProduct) {
+  EXPECT_THAT(
+      checked_calls({"int8[5, 32] a", "int8[32, 6] w, int8[6] bias",
+                     R"(x = DequantizeLinear(a, step)  weights = DequantizeLinear(w, fine)  p = MatMul(x, weights)
+                                q = QuantizeLinear(p, half, s5)  d = DequantizeLinear(q, half, s5)
+                                shift = DequantizeLinear(bias, step)  y = Add(d, shift))"}),
+      ElementsAre("dense"));
+}
+
+TEST(Calls, AResizeBetweenEqualQuantizationsMovesTheIntegers) {
+  const TextModel model({"int8[1, 2, 3, 3] q", "float[4] twice = {1, 1, 2, 2}",
+                         R"(x = DequantizeLinear(q, step, s5)  large = Resize(x, "", twice)
+                            y = QuantizeLinear(large, step, s5))"});
+  expect_agreement(model);
+  EXPECT_THAT(model.lower().recipe.calls.at(0).workload.formula, testing::Not(testing::HasSubstr("real")));
+}
+
 TEST(Calls, AreNamedAfterTheirPrincipalNodes) {
   const TextModel model(
       {"int8[3, 4] q", "float[4] gain", "x = DequantizeLinear(q, step)  r = Relu(x)  y = LayerNormalization(r, gain)"});
