@@ -59,10 +59,9 @@ class Qualify : public testing::Test {
 TEST_F(Qualify, RunsWholeOnTheVirtualGpu) {
   fs::create_symlink(QTUNE_TUNE, at("qtune/bin/tune"));
   fs::create_symlink(QTUNE_BENCH_CUDA, at("qtune/bin/bench_cuda"));
+  fs::create_symlink(QTUNE_MAKE_MODEL, at("qtune/bin/make_example_model"));
   write_script(at("qtune/bin/compute-sanitizer"), "");  // a real one needs a real card
   write_script(at("qtune/bin/nvidia-smi"), "");
-  // The usual example is too large for an interpreter.
-  write_script(at("qtune/bin/make_example_model"), "exec '" QTUNE_MAKE_MODEL R"(' --classifier "$@")");
   const Finished finished = start({"--time", "2h", "--cases", "1", "--trials", "1", "--rounds=1"}).finish();
   EXPECT_EQ(finished.status, 0) << finished.out << finished.err;
   for (const char* part :
