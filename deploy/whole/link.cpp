@@ -111,7 +111,9 @@ std::vector<Lifetime> lifetimes_of(const Recipe& recipe, const CallBinder& binde
 class Linker {
  public:
   Linker(std::span<const Recipe> recipes, const aot::Build& build)
-      : binder_(build, writer_), weights_(plan_weights(recipes, binder_, writer_)) {}
+      : is_cpu_(build.device.target == Target::cpu),
+        binder_(build, writer_),
+        weights_(plan_weights(recipes, binder_, writer_)) {}
 
   SignatureFacts add_signature(const Recipe& recipe) {
     const ArenaPlan arena = plan_arena(lifetimes_of(recipe, binder_), c::kPlaceAlignment);
@@ -129,7 +131,7 @@ class Linker {
           .packed = {c::kWeightsBase, packed != weights_.packed_offsets.end() ? packed->second : 0},
           .workspace = {c::kArenaBase, arena.offsets[recipe.buffers.size() + calls.size()]}};
       calls.push_back(binder_.bind(call, KERNELS_RUN, whereabouts));
-      facts.launches += calls.back().launches.count;
+      facts.launches += is_cpu_ ? 1 : calls.back().launches.count;  // runtime/phases.c
     }
     signatures_.push_back({writer_.add_text(facts.sizes), std::ssize(recipe.inputs), facts.launches, arena.bytes,
                            writer_.add_rows(ports), writer_.add_rows(calls), writer_.add_rows(places)});
@@ -193,6 +195,7 @@ class Linker {
                      writer_.add_rows(port.shape)});
   }
 
+  bool is_cpu_;
   ImageWriter writer_;
   CallBinder binder_;
   WeightsPlan weights_;

@@ -12,14 +12,9 @@ static void relocate(const kernels_model* model, const struct image_call* call, 
 
 static kernels_status make_call(const kernels_model* model, const struct image_call* call, char* const* bases,
                                 const kernels_executor* executor) {
-  const struct image_launch* const launches = ROWS(model, struct image_launch, call->launches);
   uint64_t argument[kMostArgumentWords];
-  kernels_status status = KERNELS_OK;
   relocate(model, call, bases, argument);
-  for (int64_t i = 0; i < call->launches.count && status == KERNELS_OK; ++i) {
-    status = model->target->launch(model, &launches[i], argument, executor);
-  }
-  return status;
+  return model->target->launch(model, call->launches, argument, executor);
 }
 
 static kernels_status make_calls(const kernels_model* model, struct table calls, char* const* bases,

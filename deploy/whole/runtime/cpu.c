@@ -1,5 +1,8 @@
+/* clang-format off */
 #include "deploy/launcher/cpu_code.c"
 #include "deploy/whole/runtime/pool.c"
+#include "deploy/whole/runtime/phases.c"
+/* clang-format on */
 
 /* ---- A model on the CPU ---- */
 
@@ -86,10 +89,13 @@ static void close_cpu_session(kernels_session* session) {
   free(session->memory);
 }
 
-static kernels_status launch_on_cpu(const kernels_model* model, const struct image_launch* launch, void* argument,
+static kernels_status launch_on_cpu(const kernels_model* model, struct table launches, void* argument,
                                     const kernels_executor* executor) {
-  range_function* const function = ((const struct cpu_model*)model->own)->functions[launch->function];
-  run_items(function, argument, launch->grid[0], launch->is_brief ? NULL : executor);
+  const struct image_launch* const rows = ROWS(model, struct image_launch, launches);
+  struct phases phases = {((const struct cpu_model*)model->own)->functions, rows, launches.count, argument, 0, 0};
+  struct phases* const shared = &phases;
+  if (launches.count == 0) return KERNELS_OK;
+  run_items(run_phases, &shared, rows[launches.count - 1].grid[0], rows->is_brief ? NULL : executor);
   return KERNELS_OK;
 }
 

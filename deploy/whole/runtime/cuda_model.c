@@ -179,9 +179,14 @@ static void close_gpu_model(kernels_model* model) {
   free(gpu);
 }
 
-static kernels_status launch_on_gpu(const kernels_model* model, const struct image_launch* launch, void* argument,
+static kernels_status launch_on_gpu(const kernels_model* model, struct table launches, void* argument,
                                     const kernels_executor* executor) {
   const struct gpu_model* const gpu = gpu_of(model);
-  return launch_kernel(&gpu->driver, gpu->functions[launch->function], launch->grid, (unsigned)launch->threads,
-                       (unsigned)launch->shared_bytes, argument, executor);
+  kernels_status status = KERNELS_OK;
+  for (int64_t i = 0; i < launches.count && status == KERNELS_OK; ++i) {
+    const struct image_launch* const launch = ROWS(model, struct image_launch, launches) + i;
+    status = launch_kernel(&gpu->driver, gpu->functions[launch->function], launch->grid, (unsigned)launch->threads,
+                           (unsigned)launch->shared_bytes, argument, executor);
+  }
+  return status;
 }

@@ -21,7 +21,7 @@ typedef struct kernels_signature {
   const char* sizes; /* as in "batch=1 sequence=128" */
   size_t input_count, output_count;
   const kernels_tensor *inputs, *outputs; /* in the order of the model's file */
-  size_t launches;                        /* of kernels, in one inference */
+  size_t launches;                        /* in one inference: kernels on a GPU, and parallel-fors on a CPU */
   size_t arena_bytes;                     /* for all tensors between the inputs and the outputs */
 } kernels_signature;
 

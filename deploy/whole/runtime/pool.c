@@ -15,7 +15,7 @@ struct pool {
   int64_t items;
   int64_t unclaimed;
   char apart[kCacheLineBytes]; /* so that finishing does not disturb those who spin on `unclaimed` */
-  int64_t unfinished;
+  int64_t finished;
 
   int threads; /* with the caller's */
   int workers; /* that were started */
@@ -32,6 +32,13 @@ static void relax(int spins) {
 #endif
 }
 
+/* Other threads raise the count, and what they did before that is then seen here. */
+static void wait_until(const int64_t* count, int64_t least) {
+  for (int spins = 0; __atomic_load_n(count, __ATOMIC_ACQUIRE) < least; spins = (spins + 1) % kSpinsBeforeYield) {
+    relax(spins);
+  }
+}
+
 /* Claims shrink as the items run out: the first are long runs of neighbours, and the last even out the threads. */
 static void take_items(struct pool* pool) {
   int64_t unclaimed = __atomic_load_n(&pool->unclaimed, __ATOMIC_RELAXED);
@@ -43,7 +50,7 @@ static void take_items(struct pool* pool) {
     }
     const int64_t begin = pool->items - unclaimed;
     pool->body(pool->work, begin, begin + count);
-    __atomic_fetch_sub(&pool->unfinished, count, __ATOMIC_RELEASE);
+    __atomic_fetch_add(&pool->finished, count, __ATOMIC_RELEASE);
     unclaimed = __atomic_load_n(&pool->unclaimed, __ATOMIC_RELAXED);
   }
 }
@@ -76,7 +83,7 @@ static void run_on_pool(void* state, int64_t items, kernels_range_body* body, vo
   pool->body = body;
   pool->work = work;
   pool->items = items;
-  __atomic_store_n(&pool->unfinished, items, __ATOMIC_RELAXED);
+  __atomic_store_n(&pool->finished, 0, __ATOMIC_RELAXED);
   __atomic_store_n(&pool->unclaimed, items, __ATOMIC_SEQ_CST);
   if (__atomic_load_n(&pool->sleepers, __ATOMIC_SEQ_CST) > 0) {
     pthread_mutex_lock(&pool->lock);
@@ -84,10 +91,7 @@ static void run_on_pool(void* state, int64_t items, kernels_range_body* body, vo
     pthread_mutex_unlock(&pool->lock);
   }
   take_items(pool);
-  for (int spins = 0; __atomic_load_n(&pool->unfinished, __ATOMIC_ACQUIRE) > 0;
-       spins = (spins + 1) % kSpinsBeforeYield) {
-    relax(spins);
-  }
+  wait_until(&pool->finished, items);
 }
 
 /* `pool` starts as zeros, and must be closed even if this fails. */

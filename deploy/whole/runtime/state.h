@@ -15,7 +15,8 @@ struct target {
   kernels_status (*run_host)(kernels_session* session, size_t signature, const kernels_executor* executor);
   kernels_status (*status)(kernels_session* session, const kernels_executor* executor);
 
-  kernels_status (*launch)(const kernels_model* model, const struct image_launch* launch, void* argument,
+  /* All that one call launches. */
+  kernels_status (*launch)(const kernels_model* model, struct table launches, void* argument,
                            const kernels_executor* executor);
 };
 

@@ -182,6 +182,26 @@ TEST(Executable, UsesTheCallersParallelFor) {
   EXPECT_EQ(run_host(session, executable.find(""), recipes[0], inputs, &executor),
             outputs_of(recipes[0], evaluate(recipes[0], inputs)));
   EXPECT_GT(uses, 0);
+  EXPECT_LE(uses, executable.find("").launches);
+  EXPECT_EQ(executable.find("").launches, recipes[0].calls.size());
+}
+
+/// Variable weights are packed, then the padded image is staged, and only then may any thread multiply.
+TEST(Executable, ThreadsFinishEachPhaseOfACallBeforeTheNext) {
+  RecipeWriter writer;
+  const BufferId image = writer.input("image", 3, {1, 64, 64, 32});
+  writer.call("conv", "conv2d:size=64x64,channels=32,filters=40,kernel=3x3,pad=1,weights=variable", {{"a", image}},
+              "y");
+  const std::vector recipes{writer.finish("")};
+  const Executable executable = loaded(recipes, host_device(kWidestIsa, 2));
+  EXPECT_EQ(executable.find("").launches, 1);
+  const std::array inputs{random_inputs(recipes[0], 1), random_inputs(recipes[0], 2)};
+  const std::array expected{outputs_of(recipes[0], evaluate(recipes[0], inputs[0])),
+                            outputs_of(recipes[0], evaluate(recipes[0], inputs[1]))};
+  ModelSession session(executable, 4);
+  for (int run = 0; run < 100; ++run) {
+    ASSERT_TRUE(run_host(session, executable.find(""), recipes[0], inputs.at(run % 2)) == expected.at(run % 2)) << run;
+  }
 }
 
 /// Runs on tensors of their own in the GPU's memory.
