@@ -38,7 +38,7 @@ class BuiltModel:
 
     def __init__(self, command: list[str | Path], feed: Feed, threads: int, folder: Path) -> None:
         shapes = [f"--input={name}={'x'.join(map(str, array.shape))}" for name, array in feed.items()]
-        flags = ["--whole", "--target=cpu", f"--threads={threads}", *shapes]
+        flags = ["--whole", "--device=cpu", f"--threads={threads}", *shapes]
         subprocess.run([*command, *flags, "-o", folder], stdout=subprocess.DEVNULL, check=True)
         subprocess.run(["cc", "-O2", "-shared", "-fPIC", *folder.glob("*.c"), "-o", folder / "model.so"], check=True)
 
