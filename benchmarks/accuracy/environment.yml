@@ -1,4 +1,4 @@
-# For the benchmarks of accuracy and of whole models, and examples/huggingface.
+# For the accuracy benchmark and examples/huggingface.
 name: qtune-accuracy
 channels:
   - conda-forge
@@ -14,4 +14,3 @@ dependencies:
   - pip
   - pip:
       - onnxruntime>=1.32  # on AMX, 1.24 gives wrong sums for a vocabulary of 30,522
-      - openvino

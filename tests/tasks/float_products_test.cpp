@@ -63,6 +63,7 @@ TEST(FloatProducts, OfWholeNumbersEqualThoseOfBytes) {
     const Layout layout = index % 4 < 2 ? Layout::rows : random.among(kImageLayouts);
     Product product = product_of(op.resize(random, op.awkward(random, {layout, index, false}), Resizing::small));
     product.a = product.w = Type::s8;
+    product.narrow_pairs = false;
     product.a_zero = product.w_zero = ZeroPoint::none;
     product.out = Type::f32;
     product.epilogue = {};
