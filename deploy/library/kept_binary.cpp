@@ -61,6 +61,7 @@ std::string_view after_elf_file(std::string_view code) {
     refuse("its ELF header is invalid");
   }
   // A file whose last pages never reached the disk has its length, and zeros where one of these tables was.
+  if (file.e_phnum == 0 && file.e_shnum == 0) refuse("its ELF header has been erased");
   for (int index = 0; index < file.e_phnum; ++index) {
     const auto segment = reader.entry_at<Elf64_Phdr>(file.e_phoff, index);
     if (segment.p_type == PT_NULL) refuse("its table of segments has been erased");

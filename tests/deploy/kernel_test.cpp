@@ -177,7 +177,7 @@ TEST_P(LibraryKernel, RefusesAKeptBinaryThatIsCutShortOrErased) {
   std::mt19937 random(1);
   for (const std::string& whole : {code_of(kept), bare}) {
     EXPECT_NO_THROW(load_with(plan, whole, kept.ptx));
-    std::vector<std::size_t> lengths{0, 3, 63, 64, 4096, whole.size() - 1};
+    std::vector<std::size_t> lengths{0, 3, 7, 55, 59, 63, 64, 4096, whole.size() - 1};
     while (lengths.size() < 100) lengths.push_back(random() % bare.size());
     for (const std::size_t length : lengths) {
       std::string cut = whole.substr(0, length);

@@ -190,8 +190,8 @@ TEST(Executable, UsesTheCallersParallelFor) {
 TEST(Executable, ThreadsFinishEachPhaseOfACallBeforeTheNext) {
   RecipeWriter writer;
   const BufferId image = writer.input("image", 3, {1, 64, 64, 32});
-  writer.call("conv", "conv2d:size=64x64,channels=32,filters=40,kernel=3x3,pad=1,weights=variable", {{"a", image}},
-              "y");
+  writer.call("conv", "conv2d:size=64x64,channels=32,filters=40,kernel=3x3,pad=1,weights=variable,out=f32",
+              {{"a", image}}, "y");
   const std::vector recipes{writer.finish("")};
   const Executable executable = loaded(recipes, host_device(kWidestIsa, 2));
   EXPECT_EQ(executable.find("").launches, 1);
