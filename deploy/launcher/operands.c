@@ -6,11 +6,12 @@ static void put(struct call* call, int offset, const void* value, size_t bytes) 
 
 static kernels_status check_pointer(const struct call* call, const char* name, const void* address, int alignment) {
   if (address == NULL) {
-    return fail(KERNELS_BAD_ARGUMENT, "%.300s: the operand %s is null; this workload needs it", call->kernel->key, name);
+    return fail(KERNELS_BAD_ARGUMENT, "%.300s: the operand %s is null; this workload needs it", call->kernel->key,
+                name);
   }
   if ((uintptr_t)address % (uintptr_t)alignment == 0) return KERNELS_OK;
-  return fail(KERNELS_BAD_ARGUMENT, "%.300s: the operand %s is misaligned; align it to %d bytes", call->kernel->key, name,
-              alignment);
+  return fail(KERNELS_BAD_ARGUMENT, "%.300s: the operand %s is misaligned; align it to %d bytes", call->kernel->key,
+              name, alignment);
 }
 
 /* An axis that is broadcast, or that the operator lacks, has no stride whatever is given. */

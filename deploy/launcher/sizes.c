@@ -60,8 +60,8 @@ static kernels_status read_sizes(struct call* call, const kernels_operands* give
     const struct size* const size = &call->tables->sizes[i];
     const int64_t value = call->sizes[i - launcher->sizes.begin] = given_size(given, size);
     if (value >= 1 && value <= size->value) continue;
-    return fail(KERNELS_BAD_ARGUMENT, "%.300s: the run-time size %s is %lld; give one from 1 to %lld", call->kernel->key,
-                size->name, (long long)value, (long long)size->value);
+    return fail(KERNELS_BAD_ARGUMENT, "%.300s: the run-time size %s is %lld; give one from 1 to %lld",
+                call->kernel->key, size->name, (long long)value, (long long)size->value);
   }
   for (int i = launcher->fixed_sizes.begin; i < launcher->fixed_sizes.end; ++i) {
     const struct size* const size = &call->tables->sizes[i];

@@ -101,9 +101,9 @@ QTUNE_ALWAYS_INLINE void exp_in_range(Real (&x)[kCount]) {
 
 /// Right for any x up to 89, and not only for those that are not positive.
 QTUNE_ALWAYS_INLINE Real exp_of_nonpositive(Real x) {
- Real one[]{at_least(x, splat(kLeastExponent))};
- exp_in_range(one);
- return one[0];
+  Real one[]{at_least(x, splat(kLeastExponent))};
+  exp_in_range(one);
+  return one[0];
 }
 
 QTUNE_ALWAYS_INLINE Real exp(Real x) { return exp_of_nonpositive(at_most(x, splat(89.0f))); }

@@ -63,10 +63,10 @@ QTUNE_ALWAYS_INLINE void transpose(Square& square) {
 template <int kBytes, class Visit>
 QTUNE_ALWAYS_INLINE void for_each_vector(Visit visit) {
   constexpr int kWhole = kBytes / sizeof(Bits);
-if constexpr (kWhole > 0) {
+  if constexpr (kWhole > 0) {
 #pragma GCC unroll 1
-  for (int i = 0; i < kWhole; ++i) visit(i * kLanes, Index<sizeof(Bits)>{});
-}
+    for (int i = 0; i < kWhole; ++i) visit(i * kLanes, Index<sizeof(Bits)>{});
+  }
   if constexpr (kBytes % sizeof(Bits) != 0) visit(kWhole * kLanes, Index<kBytes % sizeof(Bits)>{});
 }
 

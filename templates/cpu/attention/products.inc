@@ -44,7 +44,7 @@ QTUNE_ALWAYS_INLINE void multiply(const Words& words, const Line* lines, s64 ste
 #pragma GCC unroll 32
     for (int i = 0; i < kRows * kVectors; ++i) sums[i] = cast<Sum>(start(first + i / kVectors, i % kVectors));
     const u8* at = static_cast<const u8*>(words.first) + first * words.row_bytes;
-    #pragma GCC unroll 1
+#pragma GCC unroll 1
     for (const Line* line = lines; line != end_of_lines; ++line, at += words.step_bytes) {
       Line factors;
       QTUNE_UNROLL
@@ -55,7 +55,7 @@ QTUNE_ALWAYS_INLINE void multiply(const Words& words, const Line* lines, s64 ste
         QTUNE_UNROLL
         for (int v = 0; v < kVectors; ++v) multiply_add<kUnsigned>(sums[row * kVectors + v], word, factors[v]);
       }
-      }
+    }
 #pragma GCC unroll 32
     for (int i = 0; i < kRows * kVectors; ++i) results[first + i / kVectors][i % kVectors] = cast<Bits>(sums[i]);
   }
