@@ -14,8 +14,8 @@ target_link_libraries(qtune_graph PUBLIC qtune_arrays)
 add_library(qtune_lowering STATIC
   whole/agenda.cpp whole/draft.cpp whole/flow.cpp whole/indices.cpp whole/lower.cpp whole/map_writer.cpp
   whole/memory.cpp whole/schedule.cpp whole/statics.cpp whole/tensors.cpp whole/translate.cpp
-  whole/fusion/attention.cpp whole/fusion/epilogues.cpp whole/fusion/pairs.cpp whole/fusion/reader.cpp
-  whole/fusion/siblings.cpp
+  whole/fusion/attention.cpp whole/fusion/epilogues.cpp whole/fusion/linear.cpp whole/fusion/pairs.cpp
+  whole/fusion/reader.cpp whole/fusion/siblings.cpp
   whole/nodes/activations.cpp whole/nodes/arithmetic.cpp whole/nodes/gathering.cpp whole/nodes/images.cpp
   whole/nodes/movement.cpp whole/nodes/products.cpp whole/nodes/quantized.cpp whole/nodes/reductions.cpp
   whole/nodes/einsum.cpp whole/nodes/site.cpp whole/nodes/transformer.cpp)

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "graph/whole/fusion/fusion.h"
+#include "graph/whole/fusion/linear.h"
 #include "graph/whole/fusion/reader.h"
 #include "tasks/operators/attention.h"
 #include "tasks/operators/pool.h"
@@ -23,17 +24,6 @@ bool is_read_as_real(const Draft& draft, ValueId load) {
   return draft[load].type == Type::f32 || std::ranges::all_of(draft.formula.values, [&](const formula::Value& value) {
            return value.op == Op::real || std::ranges::count(value.arguments, load) == 0;
          });
-}
-
-/// The one value that is computed from `id`.
-std::optional<ValueId> sole_user(const Draft& draft, ValueId id) {
-  std::optional<ValueId> user;
-  for (ValueId other = id; other < std::ssize(draft.formula.values); ++other) {
-    const std::int64_t uses = std::ranges::count(draft[other].arguments, id);
-    if (uses > 1 || (uses == 1 && user)) return std::nullopt;
-    if (uses == 1) user = other;
-  }
-  return user;
 }
 
 class Absorber {
@@ -152,7 +142,7 @@ class Absorber {
     if (!fits) return false;
 
     const ValueId last = take_quantization(whole, stored);
-    const ValueId first = take_linear_start(whole, last);
+    const ValueId first = take_linear_start(fused_, whole, last, agenda_);
     if (first != last) {
       fused_.result = DraftCopier(whole, fused_.draft, [&](ValueId id, DraftCopier& again) {
         if (id == first) return std::optional(fused_.draft.add({.op = Op::given}));
@@ -163,53 +153,6 @@ class Absorber {
     product.out = store_.type;
     fused_.call.workload = workload_of(product);
     return true;
-  }
-
-  /// One for all channels or one for each. None unless they are constant.
-  std::vector<float> constants_of(const Draft& draft, ValueId id) const {
-    if (const auto number = draft.constant(id)) return {*number};
-    if (draft[id].op != Op::channel) return {};
-    return agenda_.numbers(draft.tensors[draft[id].position], Type::f32, channels());
-  }
-
-  /// Folds the first factors and terms into the product's scales and bias, and gives the value that it then computes.
-  ValueId take_linear_start(Draft& draft, ValueId last) {
-    const ValueId given = draft.add({.op = Op::given});
-    Product product = product_of(fused_.call.workload);
-    std::vector<float> scales = constant_operand(fused_, "w_scale", agenda_, 1);
-    std::vector<float> biases = constant_operand(fused_, "bias_f32", agenda_, 0);
-    if (steps::residual_of(product.epilogue) || scales.empty() || biases.empty()) return given;
-    const auto update = [](std::vector<float>& values, const std::vector<float>& others, const auto& function) {
-      values.resize(std::max(values.size(), others.size()), values[0]);
-      for (std::size_t i = 0; i < values.size(); ++i) values[i] = function(values[i], others[i % others.size()]);
-    };
-
-    ValueId reached = given;
-    for (auto user = sole_user(draft, reached); reached != last && user; user = sole_user(draft, reached)) {
-      const formula::Value& step = draft[*user];
-      const bool commutes = step.op == Op::add || step.op == Op::mul;
-      if (!commutes && ((step.op != Op::sub && step.op != Op::div) || step.arguments[0] != reached)) break;
-      const std::vector<float> others = constants_of(draft, step.arguments[step.arguments[0] == reached ? 1 : 0]);
-      const bool is_factor = step.op == Op::mul || step.op == Op::div;
-      const auto is_tame = [&](float number) { return is_factor ? std::isnormal(number) : std::isfinite(number); };
-      if (others.empty() || !std::ranges::all_of(others, is_tame)) break;
-      const auto function = [&](float value, float other) {
-        if (is_factor) return step.op == Op::mul ? value * other : value / other;
-        return step.op == Op::add ? value + other : value - other;
-      };
-      update(biases, others, function);
-      if (is_factor) update(scales, others, function);
-      if (!is_factor) product.epilogue.add(steps::kBiasF32);
-      reached = *user;
-    }
-    if (reached == given) return given;
-
-    fused_.call.workload = workload_of(product);
-    fused_.call.tensors["w_scale"] = {agenda_.add_reals(scales)};
-    fused_.call.scalars.set_scalar("w_scale_per_channel", scales.size() == 1 ? 0 : 1);
-    biases.resize(channels(), biases[0]);
-    if (product.epilogue.has(steps::kBiasF32)) fused_.call.tensors["bias_f32"] = {agenda_.add_reals(biases)};
-    return reached;
   }
 
   const Job& map_;
