@@ -35,9 +35,14 @@ struct ImplicitGemm : ConvProducts {
 
 Gemm describe(const Product& product) {
   const ImplicitGemm gemm(product);
-  const Loader bytewise{.registers_per_chunk = gemm.tap_rows ? 8 : 16, .most_chunks = 4, .least_fill = 0.9};
+  const Loader bytewise{.registers_per_chunk = gemm.tap_rows ? 8 : 16,
+                        .most_chunks = 4,
+                        .instructions_per_chunk = gemm.tap_rows ? 40 : 64};
+  const Loader in_words{.registers_per_chunk = 5,
+                        .most_chunks = 8,
+                        .instructions_per_chunk = static_cast<int>(8 * kChunkBytes / gemm.grain)};
   return {.products = gemm.products(gemm.depth()),
-          .a = gemm.grain == 1 ? bytewise : Loader{.registers_per_chunk = 5, .most_chunks = 8},
+          .a = gemm.grain == 1 ? bytewise : in_words,
           .packed_layout = gemm.tap_rows ? "cuda.conv_rows128.v1" : "cuda.conv128.v1"};
 }
 

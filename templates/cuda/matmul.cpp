@@ -10,7 +10,9 @@ bool is_a_transposed(const Product& product) {
 }
 
 Gemm describe(const Product& product) {
-  const auto loader = [](bool transposing) { return Loader{.bundle = transposing ? 4 : 1}; };
+  const auto loader = [](bool transposing) {
+    return Loader{.bundle = transposing ? 4 : 1, .instructions_per_chunk = transposing ? 12 : 4};
+  };
   if (product.is<Dense>()) return {matmul_products(product)};
   return {.products = matmul_products(product),
           .a = loader(is_a_transposed(product)),

@@ -66,10 +66,19 @@ __device__ inline bool is_aligned(const T* pointer, int bytes) {
   return reinterpret_cast<u64>(pointer) % bytes == 0;
 }
 
+/// Has a miss in L2 fetch its whole line from DRAM, and not only its own sector.
+#if __CUDA_ARCH__ >= 750
+#define QTUNE_WHOLE_LINE ".L2::128B"
+#else
+#define QTUNE_WHOLE_LINE ""
+#endif
+
+__device__ inline void prefetch_line(const u8* at) { asm volatile("prefetch.global.L2 [%0];" ::"l"(at)); }
+
 template <int kBytes>
 __device__ inline void load_global(u32* to, const u8* from) {
   if constexpr (kBytes == 16) {
-    asm volatile("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
+    asm volatile("ld.global.nc" QTUNE_WHOLE_LINE ".v4.u32 {%0, %1, %2, %3}, [%4];"
                  : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
                  : "l"(from));
   } else if constexpr (kBytes == 8) {
@@ -138,7 +147,8 @@ __device__ inline void store_shared(u32 address, u32 word) {
 template <int kBytes>
 __device__ inline void cp_async(u32 to, const u8* from, bool read) {
   if constexpr (kBytes == 16) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(read ? 16 : 0));
+    asm volatile("cp.async.cg.shared.global" QTUNE_WHOLE_LINE " [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+                 "r"(read ? 16 : 0));
   } else {
     asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(to), "l"(from), "n"(kBytes),
                  "r"(read ? kBytes : 0));
@@ -153,20 +163,22 @@ __device__ inline void cp_async_wait() {
 }
 
 // An instruction's text must be a literal, so those with variants are written once as macros.
-#define QTUNE_LDMATRIX(TRANS)                                                                \
-  if constexpr (kMatrices == 4) {                                                            \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4" TRANS ".shared.b16 {%0, %1, %2, %3}, [%4];" \
-                 : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])                        \
-                 : "r"(row_address));                                                        \
-  } else {                                                                                   \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x2" TRANS ".shared.b16 {%0, %1}, [%2];"         \
-                 : "=r"(to[0]), "=r"(to[1])                                                  \
-                 : "r"(row_address));                                                        \
+#define QTUNE_LDMATRIX(TRANS)                                                                                       \
+  if constexpr (kMatrices == 4) {                                                                                   \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" TRANS ".shared.b16 {%0, %1, %2, %3}, [%4];"                        \
+                 : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])                                               \
+                 : "r"(row_address));                                                                               \
+  } else if constexpr (kMatrices == 1) {                                                                            \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x1" TRANS ".shared.b16 {%0}, [%1];" : "=r"(to[0]) : "r"(row_address)); \
+  } else {                                                                                                          \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2" TRANS ".shared.b16 {%0, %1}, [%2];"                                \
+                 : "=r"(to[0]), "=r"(to[1])                                                                         \
+                 : "r"(row_address));                                                                               \
   }
 
 template <int kMatrices, bool kTransposes = false>
 __device__ inline void ldmatrix(u32* to, u32 row_address) {
-  static_assert(kMatrices == 2 || kMatrices == 4);
+  static_assert(kMatrices == 1 || kMatrices == 2 || kMatrices == 4);
   if constexpr (kTransposes) {
     QTUNE_LDMATRIX(".trans");
   } else {

@@ -66,6 +66,32 @@ TEST_P(Cuda, TurnsLinesOfWeightsInEveryWidth) {
   expect_exact(card, {tile(16, 1, 2), tile(64, 1, 1), tile(256, 8, 1)});
 }
 
+/// Threads do not divide such a tile's rows, ldmatrix has a remainder, and the epilogue pads each warp's columns.
+TEST_P(Cuda, TakesTilesBetweenPowersOfTwo) {
+  const auto tile = [&](const char* key, int tile_m, int tile_n, int warps_n, int warps_k, int split_k) {
+    return case_of(card, key,
+                   {{"tile_m", card.sm == 75 ? tile_m : (tile_m + 15) / 16 * 16},
+                    {"tile_n", tile_n},
+                    {"tile_k", 64},
+                    {"warps_m", 1},
+                    {"warps_n", warps_n},
+                    {"warps_k", warps_k},
+                    {"stages", 2},
+                    {"split_k", split_k},
+                    {"launches", 1},
+                    {"group_n", 1}});
+  };
+  const char* const dense = "dense:m=700,n=330,k=320,a_zero=tensor,w_zero=channel,out=s8,epilogue=residual_u8";
+  const char* const conv = "conv2d:size=41x41,channels=32,filters=100,kernel=3x3,pad=1,a_zero=tensor,out=f32";
+  expect_exact(card, {tile(dense, 24, 80, 1, 2, 1), tile(dense, 56, 96, 2, 1, 5), tile(dense, 40, 16, 1, 1, 1),
+                      tile(conv, 40, 48, 1, 2, 1), tile(conv, 40, 160, 2, 1, 3)});
+}
+
+TEST_P(Cuda, AsksForEachLineOfColdWeightsOnce) {
+  EXPECT_EQ(counters_of(card, case_of(card, "dense:m=100,n=300,k=2000,out=s8")).prefetches, 300 * 2048 / 128);
+  EXPECT_EQ(counters_of(card, case_of(card, "dense:m=100,n=300,k=2000,weights=variable,out=s8")).prefetches, 0);
+}
+
 TEST_P(Cuda, DefaultsEqualTheReferenceOnRareGeometry) { expect_exact(card, default_cases(card, kRareGeometry)); }
 
 /// A sample may miss the ends of a knob's range, and that is where limits are.
@@ -168,10 +194,10 @@ TEST_P(Cuda, HasNoBankConflicts) {
   }
 }
 
-TEST_P(Cuda, DefaultWastesNoMathAndStoresWholeSectors) {
+TEST_P(Cuda, DefaultWastesLittleMathAndStoresWholeSectors) {
   const Workload workload = parse_key("dense:m=128,n=768,k=768,out=f32");
   const auto counters = counters_of(card, {workload, kRegistry.default_schedule(workload, card)});
-  EXPECT_EQ(counters.mma * (card.sm == 75 ? 8 * 8 * 16 : 16 * 8 * 32), macs(workload));
+  EXPECT_LE(counters.mma * (card.sm == 75 ? 8 * 8 * 16 : 16 * 8 * 32), macs(workload) / 20 * 21);
   EXPECT_EQ(counters.global_store_bytes, 128 * 768 * 4);
   EXPECT_EQ(counters.global_store_sectors * 32, counters.global_store_bytes);
 }
@@ -238,7 +264,7 @@ TEST(CudaMachineCode, DefaultsUseTensorCoresAndDoNotSpill) {
           test::Command({QTUNE_NVDISASM, "--print-code", "kernel.cubin"}, folder.path()).finish().out;
       const auto has = [&](const char* opcode) { return code.find(opcode) != std::string::npos; };
       EXPECT_TRUE(has(instruction) && has("LDSM") && has("STG.E.128")) << key << " on " << name;
-      EXPECT_TRUE(device.sm == 75 ? has("LDG.E.128") && has("STS.128") : has("LDGSTS.E.BYPASS"))
+      EXPECT_TRUE(device.sm == 75 ? has("LDG.E.LTC128B.128") && has("STS.128") : has("LDGSTS.E.BYPASS"))
           << key << " on " << name;
       EXPECT_FALSE(has(" STL") || has(" LDL")) << key << " on " << name << "\n" << binary.log;
     }

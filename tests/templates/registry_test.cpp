@@ -5,6 +5,7 @@
 #include <cmath>
 #include <random>
 
+#include "search/strategies/strategy.h"
 #include "tasks/key.h"
 #include "tasks/operators/product.h"
 
@@ -98,7 +99,9 @@ TEST(Registry, BertsTasksHaveRoomToSearch) {
     for (const char* name : {"t4", "CPU/avx2/2t", "CPU/avx512_vnni/2t"}) {
       const Device device = parse_device(name);
       for (const Template* candidate : kRegistry.templates_for(workload, device)) {
-        EXPECT_GE(candidate->space(workload, device).count_valid(), 1000) << candidate->name << " on " << name;
+        const std::vector<Config> configs =
+            make_strategy("random", candidate->space(workload, device), 0)->propose(1000);
+        EXPECT_EQ(configs.size(), 1000) << candidate->name << " on " << name;
       }
     }
   }

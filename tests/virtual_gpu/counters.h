@@ -19,6 +19,7 @@ struct Counters {
   std::uint64_t shared_wavefronts_minimum = 0;  // of the same accesses, had they no bank conflicts
   std::uint64_t narrow_load_bytes = 0;          // those of global_load_bytes that came less than 16 at a time
   std::uint64_t narrow_store_bytes = 0;
+  std::uint64_t prefetches = 0;  // summed over lanes
 };
 
 }  // namespace virtual_gpu

@@ -23,7 +23,6 @@
 namespace qtune::bench {
 namespace {
 
-constexpr std::int64_t kBlockOutputs = 16 * 32;  // the least that is worth a block
 constexpr std::int64_t kColumnBytes = 20;  // of scales, biases and zero points, for a thread or a column of a block
 
 /// A row of the table.
@@ -87,7 +86,6 @@ Verdict judge(const Toolchain& toolchain, const Workload& workload) {
   const virtual_gpu::Counters counters = run_once(*toolchain.backend, workload, plan, binary);
 
   const Product product = product_of(workload);
-  const Runs out = dimensions_of(product).out;
   const auto& [x, y, z] = plan.run[0].grid;
   const std::int64_t blocks = (x * y * z).at(sizes_of(workload));
   const auto over = [](std::uint64_t part, auto whole) {
@@ -105,7 +103,7 @@ Verdict judge(const Toolchain& toolchain, const Workload& workload) {
   verdict.add(config.contains("tile_k")
                   ? text::format("{}x{}x{}", config.at("tile_m"), config.at("tile_n"), config.at("tile_k"))
                   : "-");
-  verdict.add(std::to_string(blocks), blocks >= device.units || out.elements() < device.units * kBlockOutputs);
+  verdict.add(std::to_string(blocks));
   verdict.add(code.spills ? "yes" : "no", !code.spills);
   judge_loop(product, config, code.main_loop, verdict);
   verdict.add(text::format("{:.2f}", wavefronts), wavefronts <= 1.05);

@@ -94,6 +94,7 @@ __device__ inline void gemm(const Arguments& args) {
   const u32 products = Product::count(args);
   const Product product(args, Block::product(products));
   const Block block(products, product.depth());
+  if constexpr (kPrefetchesWeights) prefetch_weights(args, product.index, block);
   const auto a = product.a_loader(block);
   const auto w = product.w_loader(block);
   FinalOutput<Product> output(args, product, block);

@@ -18,7 +18,7 @@ struct Loader {
   int bundle = 1;  // as in Share
   int registers_per_chunk = 2;
   int most_chunks = 16;
-  double least_fill = 0.75;  // of the default's tiles along K
+  int instructions_per_chunk = 3;  // in the main loop, roughly
 };
 
 struct Gemm {

@@ -27,6 +27,12 @@ struct Share {
   static constexpr bool kCopies = true;  // what is fetched goes to shared memory as it is
 
   __device__ static bool any() { return kRows >= kRowStep || first_row() < kRows; }
+
+  /// Of a thread that has any. Only its last bundle can lie past a tile that the threads do not divide.
+  __device__ static bool has(int i) {
+    return kRows <= kRowStep || (i / kBundle + 1) * kRowStep <= kRows || row(i) < kRows;
+  }
+
   __device__ static u32 chunk() { return (kAlongRows ? threadIdx.x / kBundleStep : threadIdx.x) % (kRowBytes / 16); }
   __device__ static u32 row(int i) { return row_in_bundle(i) + i / kBundle * kRowStep; }
 
@@ -74,5 +80,20 @@ class PackedLoader : public Share<kTileN> {
   const u8* first_;
   u32 last_row_;
 };
+
+/// Weights are cold, and a few warps with one tile in flight do not cover DRAM's latency. So a block asks for its
+/// weights at once. All blocks of a column of tiles have the same ones, and the first asks for them all.
+__device__ inline void prefetch_weights(const Arguments& args, u32 product, const Block& block) {
+  constexpr u32 kLineBytes = 128;
+  constexpr u32 kRowLines = (kTilesPerSplit * kTileK + kLineBytes - 1) / kLineBytes;
+  if (block.first_row != 0) return;
+  const u8* const first = packed_row(args, product, block.first_column) + block.first_k;
+#pragma unroll 1
+  for (u32 line = threadIdx.x; line < kTileN * kRowLines; line += kThreads) {
+    const s32 row = line % kTileN;
+    const u32 k = line / kTileN * kLineBytes;  // the lines that are needed first are asked for first
+    if (block.first_column + row < kN && block.first_k + k < kPackedK) prefetch_line(first + row * s64{kPackedK} + k);
+  }
+}
 
 }  // namespace qtune

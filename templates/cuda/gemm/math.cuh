@@ -29,7 +29,8 @@ class MmaMath {
     u32 w[kFragmentsN * kStepChunks];
   };
 
-  // With two matrices the upper lanes' addresses are unused, but sm_75 wants them valid: hence the % on the row.
+  // With under four matrices the upper lanes' addresses are unused, but sm_75 wants them valid. Hence the % on the row,
+  // and for a longer tile's last matrices, some spare bytes after the stages.
   __device__ explicit MmaMath(const Lane& lane)
       : a_(kWide ? lane.a_offset(lane.index % 16, lane.index / 16) : lane.a_offset(lane.index % kWarpM, 0)),
         w_(kWeightLines ? lane.line_offset(lane.index % 16, lane.index / 16 % (kWarpN / 16))
@@ -83,9 +84,11 @@ class MmaMath {
 
   template <int kCount>
   __device__ static void load_matrices(u32 (&to)[kCount], u32 address) {
-    constexpr int kAtOnce = kCount < 4 ? kCount : 4;
+    const auto from = [=](int i) { return address + i / kStepChunks * 8 * kTileK; };
 #pragma unroll
-    for (int i = 0; i < kCount; i += kAtOnce) ldmatrix<kAtOnce>(&to[i], address + i / kStepChunks * 8 * kTileK);
+    for (int i = 0; i + 4 <= kCount; i += 4) ldmatrix<4>(&to[i], from(i));
+    if constexpr (kCount % 4 >= 2) ldmatrix<2>(&to[kCount / 4 * 4], from(kCount / 4 * 4));
+    if constexpr (kCount % 2 == 1) ldmatrix<1>(&to[kCount - 1], from(kCount - 1));
   }
 
   __device__ void load_lines(u32* to, u32 address) const {

@@ -25,7 +25,9 @@ class Registers {
   __device__ void store(const Loader& loader, u32 address) const {
     if (!Loader::any()) return;
 #pragma unroll
-    for (int i = 0; i < Loader::kChunks; ++i) store_shared(address + Loader::offset(i), loader.arrange(chunks_, i));
+    for (int i = 0; i < Loader::kChunks; ++i) {
+      if (Loader::has(i)) store_shared(address + Loader::offset(i), loader.arrange(chunks_, i));
+    }
   }
 
   template <int kBytes>
@@ -34,6 +36,7 @@ class Registers {
   }
   template <int kBytes>
   __device__ void copy_or(int i, int byte, const u8* from, bool read, u32 word) {
+    if (!Loader::has(i / (Loader::kFetched / Loader::kChunks))) return;
     u32* const to = &chunks_[i].word[byte / 4];
 #pragma unroll
     for (int j = 0; j < kBytes / 4; ++j) to[j] = word;
@@ -54,8 +57,9 @@ __device__ inline void move_tile(Loader& loader, u32 address) {
     return registers.store(loader, address);
   }
 #pragma unroll
-  for (int i = 0; i < Loader::kChunks && Loader::any(); ++i)
-    store_shared(address + Loader::offset(i), loader.gather(i));
+  for (int i = 0; i < Loader::kChunks && Loader::any(); ++i) {
+    if (Loader::has(i)) store_shared(address + Loader::offset(i), loader.gather(i));
+  }
   loader.next();
 }
 
@@ -113,11 +117,12 @@ class AsyncPipeline {
 
     template <int kBytes>
     __device__ void copy(int i, int byte, const u8* from, bool read) const {
-      cp_async<kBytes>(address + Loader::offset(i) + byte, from, read);
+      if (Loader::has(i)) cp_async<kBytes>(address + Loader::offset(i) + byte, from, read);
     }
     /// cp.async fills only with zeros.
     template <int kBytes>
     __device__ void copy_or(int i, int byte, const u8* from, bool read, u32 word) const {
+      if (!Loader::has(i)) return;
       const u32 to = address + Loader::offset(i) + byte;
       if (read) return cp_async<kBytes>(to, from, true);
       if constexpr (kBytes == 16) store_shared(to, Chunk{{word, word, word, word}});

@@ -72,12 +72,12 @@ __device__ inline void add_splits(const u32* first, u32 (&sums)[4]) {
 /// By the block that arrived last.
 template <class Product, class Output>
 __device__ inline void reduce_tile(const Arguments& args, const Product& product, const Block& block, Output& output) {
-  constexpr int kRunsPerRow = kTileN / 4;
+  constexpr int kRunsPerRow = kStagedN / 4;
   const u32 column = threadIdx.x % kRunsPerRow * 4;
   output.publish();
   __syncthreads();
+  if (column >= kTileN || block.first_column + column >= kN) return;
   output.select(column);
-  if (block.first_column + column >= kN) return;
   const s64 end = min(block.first_row + kTileM, product.rows());
 #pragma unroll 1
   for (s64 row = block.first_row + threadIdx.x / kRunsPerRow; row < end; row += kThreads / kRunsPerRow) {

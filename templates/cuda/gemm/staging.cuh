@@ -1,7 +1,8 @@
 // Sums leave a block through shared memory. A lane holds pairs of columns, which would make 2-byte stores; after the
 // exchange it holds a run that fills 16 bytes, and the slices of K have been added up on the way.
 //
-// A pass moves kPassFragments fragments' rows of every warp. The buffer is [kWarpsK][kPassRows][kTileN] sums.
+// A pass moves kPassFragments fragments' rows of every warp. The buffer is [kWarpsK][kPassRows][kStagedN] sums, where
+// each warp's columns are padded to a power of two, as the swizzle needs.
 #pragma once
 
 #include "templates/cuda/gemm/tile.cuh"
@@ -10,6 +11,7 @@ namespace qtune {
 
 constexpr int kWarpPassRows = 8 * kPassFragments;
 constexpr int kPassRows = kWarpsM * kWarpPassRows;
+constexpr int kStagedWarpN = kStagedN / kWarpsN;
 
 /// A conflict-free access has 8 chunks in 8 different groups of banks. Their indices differ in three bits:
 ///
@@ -33,13 +35,13 @@ __device__ inline u32 staging_address(u32 lane_offset, u32 constant_index) {
 
 __device__ inline void write_pass(const Sums& sums, const Lane& lane, int pass) {
   const u32 row = lane.slice * kPassRows + lane.warp_m * kWarpPassRows + lane.row();
-  const u32 offset = staging_offset(row * kTileN + lane.warp_n * kWarpN + lane.column());
+  const u32 offset = staging_offset(row * kStagedN + lane.warp_n * kStagedWarpN + lane.column());
 #pragma unroll
   for (int m = 0; m < kFragmentsM; ++m) {
     if (m / kPassFragments != pass) continue;
 #pragma unroll
     for (int n = 0; n < kFragmentsN; n += kWeightLines ? 2 : 1) {
-      const u32 address = staging_address(offset, m % kPassFragments * 8 * kTileN + 8 * n);
+      const u32 address = staging_address(offset, m % kPassFragments * 8 * kStagedN + 8 * n);
       if constexpr (kWeightLines) {
         store_shared(address, Chunk{{sums[m][n][0], sums[m][n + 1][0], sums[m][n][1], sums[m][n + 1][1]}});
       } else {
@@ -51,12 +53,12 @@ __device__ inline void write_pass(const Sums& sums, const Lane& lane, int pass) 
 
 template <int kCount>
 __device__ inline void read_run(u32 row, u32 column, u32 (&run)[kCount]) {
-  const u32 offset = staging_offset(row * kTileN + column);
+  const u32 offset = staging_offset(row * kStagedN + column);
 #pragma unroll
   for (int slice = 0; slice < kWarpsK; ++slice) {
 #pragma unroll
     for (int first = 0; first < kCount; first += 4) {
-      const Chunk chunk = load_shared(staging_address(offset, slice * kPassRows * kTileN + first));
+      const Chunk chunk = load_shared(staging_address(offset, slice * kPassRows * kStagedN + first));
 #pragma unroll
       for (int i = 0; i < 4; ++i) run[first + i] += chunk.word[i];
     }
@@ -66,12 +68,13 @@ __device__ inline void read_run(u32 row, u32 column, u32 (&run)[kCount]) {
 /// The loops over passes and rows stay rolled, so that the epilogue is compiled, and fetched, once.
 template <class Output>
 __device__ inline void store_tile(const Sums& sums, const Lane& lane, const Block& block, Output& output) {
-  constexpr int kRunsPerRow = kTileN / Output::kCount;
+  constexpr int kRunsPerRow = kStagedN / Output::kCount;
   static_assert(kThreads % kRunsPerRow == 0, "a thread keeps its columns");
   constexpr int kRowsAtOnce = kThreads / kRunsPerRow;
   // In NCHW it is rows that are neighbours in memory. Whole sectors there are worth a two-way bank conflict here.
   const u32 first_row = Output::kAlongRows ? threadIdx.x % kRowsAtOnce : threadIdx.x / kRunsPerRow;
   const u32 column = (Output::kAlongRows ? threadIdx.x / kRowsAtOnce : threadIdx.x % kRunsPerRow) * Output::kCount;
+  const bool is_padding = column % kStagedWarpN >= kWarpN;
 
 #pragma unroll 1
   for (int pass = 0; pass < kFragmentsM / kPassFragments; ++pass) {
@@ -79,7 +82,8 @@ __device__ inline void store_tile(const Sums& sums, const Lane& lane, const Bloc
     if (pass == 0) output.publish();
     write_pass(sums, lane, pass);
     __syncthreads();
-    if (pass == 0) output.select(column);
+    if (is_padding) continue;
+    if (pass == 0) output.select(column / kStagedWarpN * kWarpN + column % kStagedWarpN);
 #pragma unroll 1
     for (u32 row = first_row; row < kPassRows; row += kRowsAtOnce) {
       u32 run[Output::kCount] = {};

@@ -20,6 +20,7 @@ namespace qtune {
 
 constexpr int kWarpM = kTileM / kWarpsM;
 constexpr int kWarpN = kTileN / kWarpsN;
+static_assert(kWarpM % (8 * kStepChunks) == 0 && kWarpN % 16 == 0, "neither need be a power of two");
 constexpr int kFragmentsM = kWarpM / 8;
 constexpr int kFragmentsN = kWarpN / 8;
 constexpr int kRowChunks = kTileK / 16;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 
 #include "runtime/cuda/limits.h"
 #include "templates/cuda/gemm/core.h"
@@ -11,25 +12,26 @@ namespace qtune::cuda {
 /// The fewest that any card allows.
 inline constexpr int kMaxResidentBlocks = 16;
 
+inline constexpr int kReduceColumns = 128;  // of a block of the second launch
+
 inline bool has_async_copy(const Device& device) { return device.sm >= 80; }
 
+struct GemmKnobs {
+  int tile_m, tile_n, tile_k;
+  int warps_m, warps_n, warps_k;
+  int stages;
+  int split_k = 1;
+  int launches = 1;
+  int group_n = 1;
+};
+
+GemmKnobs knobs_in(const Config& config);
+Config config_of(const GemmKnobs& knobs);
+
 /// A config's knobs, and all that follows from them.
-struct Tiling {
-  Tiling(Math math_step, const Gemm& operation, const Device& gpu, const Config& config)
-      : math(math_step),
-        gemm(operation),
-        device(gpu),
-        shape(operation.products.shape),
-        tile_m(config.at("tile_m")),
-        tile_n(config.at("tile_n")),
-        tile_k(config.at("tile_k")),
-        warps_m(config.at("warps_m")),
-        warps_n(config.at("warps_n")),
-        warps_k(config.at("warps_k")),
-        stages(config.at("stages")),
-        split_k(config.at("split_k")),
-        group_n(config.at("group_n")),
-        launches(config.at("launches")) {}
+struct Tiling : GemmKnobs {
+  Tiling(Math math_step, const Gemm& operation, const Device& gpu, const GemmKnobs& knobs)
+      : GemmKnobs(knobs), math(math_step), gemm(operation), device(gpu), shape(operation.products.shape) {}
 
   int threads() const { return kWarpSize * warps_m * warps_n * warps_k; }
   int warp_m() const { return tile_m / warps_m; }
@@ -54,13 +56,24 @@ struct Tiling {
 
   // Shared memory holds the stages, and afterwards a pass of sums followed by the columns' three arrays.
   int stage_bytes() const { return (tile_m + tile_n) * tile_k; }
-  int pass_bytes(int fragments) const { return warps_k * warps_m * 8 * fragments * tile_n * 4; }
+  int staged_n() const { return static_cast<int>(std::bit_ceil<unsigned>(tile_n)); }
+  int pass_bytes(int fragments) const { return warps_k * warps_m * 8 * fragments * staged_n() * 4; }
   int columns_bytes() const { return 3 * tile_n * 4; }
-  int shared_bytes() const { return std::max(stages * stage_bytes(), pass_bytes(pass_fragments()) + columns_bytes()); }
+  int shared_bytes() const {
+    return std::max(stages * stage_bytes() + spare_bytes(), pass_bytes(pass_fragments()) + columns_bytes());
+  }
 
-  /// As few passes as fit in the stages' memory.
+  /// The unused lanes of a warp's last ldmatrix point at up to 24 rows past its own, of which `w` has 16 at least.
+  int spare_bytes() const {
+    const bool may_overhang = math == Math::mma && step_chunks() == 1 && warp_m() > 16 && warp_m() % 32 != 0;
+    const int past_a = may_overhang ? 24 - tile_n : 0;
+    const int past_w = math == Math::mma && step_chunks() == 1 && warp_n() > 32 ? warp_n() % 32 : 0;
+    return std::max(past_a, past_w) * tile_k;
+  }
+
+  /// As few passes as fit in the stages' memory, each of a power of two.
   int pass_fragments() const {
-    int fragments = warp_m() / 8;
+    int fragments = 1 << std::countr_zero<unsigned>(warp_m() / 8);
     while (fragments > 1 && pass_bytes(fragments) + columns_bytes() > stages * stage_bytes()) fragments /= 2;
     return fragments;
   }
@@ -97,9 +110,12 @@ struct Tiling {
   const Gemm& gemm;
   const Device& device;
   Dense shape;
-  int tile_m, tile_n, tile_k;
-  int warps_m, warps_n, warps_k;
-  int stages, split_k, group_n, launches;
 };
+
+/// The run's duration in a model of the card. It only ranks configs, and is never stored or shown as a time.
+double estimated_cycles(const Tiling& tiling);
+
+Space gemm_space(Math math, const Gemm& gemm, const Device& device);
+Config default_gemm_config(Math math, const Gemm& gemm, const Device& device);
 
 }  // namespace qtune::cuda

@@ -82,6 +82,22 @@ void decode_st(Decoder& decoder) {
   });
 }
 
+/// A card would ignore a stray address, and the prefetch would be wasted unseen.
+void run_prefetch(Warp& warp, const Instruction& instruction, Mask active) {
+  const Access access = access_at(warp, instruction.address, Direction::load, 1, active);
+  for (const int lane : EachLane(active)) {
+    const u64 address = access.addresses[lane];
+    if (warp.machine.global.region_near(address).find(address, 1) == nullptr) report_out_of_bounds(warp, access, lane);
+    ++warp.machine.counters.prefetches;
+  }
+}
+
+void decode_prefetch(Decoder& decoder) {
+  for (const char* modifier : {"global", "L2"}) decoder.require(modifier);
+  decoder.instruction().address = decoder.address(Space::global);
+  decoder.instruction().run = run_prefetch;
+}
+
 enum class Atomic { add, exch, cas };
 
 /// Lanes take their turns in order. `atom.cas d, [a], expected, desired`; the others have one operand after `[a]`.
@@ -253,8 +269,10 @@ void decode_cp(Decoder& decoder) {
 }  // namespace
 
 Opcodes memory_opcodes() {
-  return {{"atom", decode_atom},         {"cp", decode_cp},         {"ld", decode_ld},
-          {"ldmatrix", decode_ldmatrix}, {"membar", decode_membar}, {"st", decode_st}};
+  return {{"atom", decode_atom},     {"cp", decode_cp},
+          {"ld", decode_ld},         {"ldmatrix", decode_ldmatrix},
+          {"membar", decode_membar}, {"prefetch", decode_prefetch},
+          {"st", decode_st}};
 }
 
 }  // namespace virtual_gpu
