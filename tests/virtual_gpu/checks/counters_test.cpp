@@ -38,7 +38,7 @@ TEST(Counters, CountInstructionsOnceAWarp) {
   constexpr int kInstructions = 2 + 1 + 5 * 4 + 3 + 1;  // with the two that open the kernel, and its ret
   EXPECT_THAT(
       count(body, {.grid = {3, 1, 1}, .block = {64, 1, 1}}),
-      FieldsAre(1, kWarps * kInstructions, kWarps, kWarps * 5, 0, 0, kWarps * 64, kWarps, 0, 0, 0, kWarps * 64));
+      FieldsAre(1, kWarps * kInstructions, kWarps, kWarps * 5, 0, 0, kWarps * 64, kWarps, 0, 0, 0, kWarps * 64, 0));
   virtual_gpu_reset_counters();
   EXPECT_EQ(read_counters().warp_instructions, 0);
 }
