@@ -15,6 +15,7 @@ inline const std::string kCompiler = "nvrtc 12.9";
 inline Schedule split(int split_k) {
   Schedule schedule = built_in_registry().default_schedule(kWorkload, kT4);
   schedule.config["split_k"] = split_k;
+  if (split_k > 3) schedule.config["tile_k"] = 128;  // the default has only three tiles of K
   return schedule;
 }
 
