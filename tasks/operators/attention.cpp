@@ -158,7 +158,7 @@ Attention awkward(Random& random, const Awkwardness& wanted) {
 Operator make_operator() {
   Operator op{.name = "attention", .takes_formula = true};
   Attention usual;
-  visit_fields(usual, FieldVisitor([&](const Field& field, FieldVisitor::Members) { op.fields.push_back(field); }));
+  visit_fields(usual, products::field_declarer(op.fields));
   op.validate = [](const Workload& workload) { validate(attention_of(workload)); };
   op.operands = [](const Workload& workload) { return operands(attention_of(workload)); };
   op.loops = [](const Workload& workload) {
@@ -191,9 +191,7 @@ const Operator& attention_operator() {
 Workload workload_of(const Attention& attention) {
   Workload workload{.op = &attention_operator(), .formula = attention.formula};
   Attention visited = attention;
-  visit_fields(visited, FieldVisitor([&](const Field& /*field*/, FieldVisitor::Members members) {
-                 for (const std::int64_t* member : members) workload.values.push_back(*member);
-               }));
+  visit_fields(visited, products::field_writer(workload.values));
   return workload;
 }
 
@@ -201,10 +199,7 @@ Attention attention_of(const Workload& workload) {
   if (workload.op != &attention_operator())
     throw std::logic_error(text::format("{} is no attention", workload.op->name));
   Attention attention{.formula = workload.formula};
-  auto value = workload.values.begin();
-  visit_fields(attention, FieldVisitor([&](const Field& /*field*/, FieldVisitor::Members members) {
-                 for (std::int64_t* member : members) *member = *value++;
-               }));
+  visit_fields(attention, products::field_reader(workload.values));
   return attention;
 }
 

@@ -152,7 +152,7 @@ Pooling awkward(Random& random, const Awkwardness& wanted) {
 Operator make_operator() {
   Operator op{.name = "pool"};
   Pooling usual;
-  visit_fields(usual, FieldVisitor([&](const Field& field, FieldVisitor::Members) { op.fields.push_back(field); }));
+  visit_fields(usual, products::field_declarer(op.fields));
   op.validate = [](const Workload& workload) { validate(pooling_of(workload)); };
   op.operands = [](const Workload& workload) { return operands(pooling_of(workload)); };
   op.loops = [](const Workload& workload) {
@@ -188,18 +188,13 @@ const Operator& pool_operator() {
 Workload workload_of(const Pooling& pool) {
   Workload workload{.op = &pool_operator()};
   Pooling visited = pool;
-  visit_fields(visited, FieldVisitor([&](const Field& /*field*/, FieldVisitor::Members members) {
-                 for (const std::int64_t* member : members) workload.values.push_back(*member);
-               }));
+  visit_fields(visited, products::field_writer(workload.values));
   return workload;
 }
 
 Pooling pooling_of(const Workload& workload) {
   Pooling pool;
-  auto value = workload.values.begin();
-  visit_fields(pool, FieldVisitor([&](const Field& /*field*/, FieldVisitor::Members members) {
-                 for (std::int64_t* member : members) *member = *value++;
-               }));
+  visit_fields(pool, products::field_reader(workload.values));
   return pool;
 }
 

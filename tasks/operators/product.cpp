@@ -174,10 +174,7 @@ Product awkward(Product product, Random& random, const Awkwardness& wanted) {
 }
 
 Product read_fields(Product product, const Workload& workload) {
-  auto value = workload.values.begin();
-  visit_fields(product, FieldVisitor([&](const Field& /*field*/, FieldVisitor::Members members) {
-                 for (std::int64_t* member : members) *member = *value++;
-               }));
+  visit_fields(product, field_reader(workload.values));
   product.epilogue = workload.epilogue;
   product.formula = workload.formula;
   return product;
@@ -186,7 +183,7 @@ Product read_fields(Product product, const Workload& workload) {
 Operator make_operator(std::string_view name, const ProductShape& shape) {
   Product usual = usual_product(shape);
   Operator op{.name = name, .steps = {steps::kAll.begin(), steps::kAll.end()}, .takes_formula = true};
-  visit_fields(usual, FieldVisitor([&](const Field& field, FieldVisitor::Members) { op.fields.push_back(field); }));
+  visit_fields(usual, field_declarer(op.fields));
   op.validate = [](const Workload& workload) { validate(product_of(workload)); };
   op.operands = [](const Workload& workload) { return operands(product_of(workload)); };
   op.loops = [](const Workload& workload) {
@@ -272,9 +269,7 @@ Workload workload_of(const Product& product) {
   Workload workload{.op = &op, .epilogue = product.epilogue, .formula = product.formula};
   workload.values.reserve(2 * op.fields.size());
   Product visited = product;
-  visit_fields(visited, FieldVisitor([&](const Field& /*field*/, FieldVisitor::Members members) {
-                 for (const std::int64_t* member : members) workload.values.push_back(*member);
-               }));
+  visit_fields(visited, field_writer(workload.values));
   return workload;
 }
 

@@ -39,6 +39,25 @@ class FieldVisitor {
   std::function<void(const Field&, Members)> visit_;
 };
 
+/// Adds each field to an operator's list.
+inline FieldVisitor field_declarer(std::vector<Field>& fields) {
+  return FieldVisitor([&fields](const Field& field, FieldVisitor::Members) { fields.push_back(field); });
+}
+
+/// Appends each member to a workload's values.
+inline FieldVisitor field_writer(std::vector<std::int64_t>& values) {
+  return FieldVisitor([&values](const Field& /*field*/, FieldVisitor::Members members) {
+    for (const std::int64_t* member : members) values.push_back(*member);
+  });
+}
+
+/// Sets the members from a workload's values, in order.
+inline FieldVisitor field_reader(const std::vector<std::int64_t>& values) {
+  return FieldVisitor([next = values.begin()](const Field& /*field*/, FieldVisitor::Members members) mutable {
+    for (std::int64_t* member : members) *member = *next++;
+  });
+}
+
 /// Gives a run-time size as a formula: its name, or the number that the workload has.
 using SizeOf = Expr (*)(std::string_view name, std::int64_t number);
 
