@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime as ort
-from timing import TUNE, invent_inputs, open_session, speed_up, take_turns
+from timing import invent_inputs, open_session, parse_arguments, speed_up, take_turns
 
 
 def compare(model: Path, folder: Path, arguments: argparse.Namespace) -> str:
@@ -34,14 +34,7 @@ def compare(model: Path, folder: Path, arguments: argparse.Namespace) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="+", type=Path, metavar="MODEL")
-    parser.add_argument("--dim", action="append", default=[], metavar="NAME=N", help="other open dimensions are 1")
-    parser.add_argument("--db", help="the history (default: qtune.db)")
-    parser.add_argument("--threads", type=int, required=True)
-    parser.add_argument("--rounds", type=int, default=9, help="turns that each session takes")
-    parser.add_argument("--tune", default=TUNE, help="the command")
-    arguments = parser.parse_args()
+    arguments = parse_arguments(__doc__)
     print(f"| Model | Tuned tasks | ONNX Runtime {ort.__version__}, ms | qtune, ms | Speed-up | Range of the rounds |")
     print("|---|--:|--:|--:|--:|--:|")
     for model in arguments.models:

@@ -1,5 +1,6 @@
 """Times runtimes in turns, so that a noisy neighbour slows all of them alike."""
 
+import argparse
 import statistics
 import time
 from collections.abc import Callable
@@ -15,6 +16,17 @@ Run = Callable[[], Any]
 TUNE = Path(__file__).parents[2] / "build/bin/tune"
 WARM_UP_S = 0.25
 RUNS_PER_TURN = 5
+
+
+def parse_arguments(description: str | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("models", nargs="+", type=Path, metavar="MODEL")
+    parser.add_argument("--dim", action="append", default=[], metavar="NAME=N", help="other open dimensions are 1")
+    parser.add_argument("--db", help="the history (default: qtune.db)")
+    parser.add_argument("--threads", type=int, required=True)
+    parser.add_argument("--rounds", type=int, default=9, help="turns that each runtime takes")
+    parser.add_argument("--tune", default=TUNE, help="the command")
+    return parser.parse_args()
 
 
 def open_session(model: Path, threads: int, library: str | None = None) -> ort.InferenceSession:

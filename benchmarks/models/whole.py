@@ -10,7 +10,7 @@ from pathlib import Path
 import onnxruntime as ort
 import openvino
 from built import BuiltModel
-from timing import TUNE, Feed, Run, invent_inputs, open_session, speed_up, take_turns
+from timing import Feed, Run, invent_inputs, open_session, parse_arguments, speed_up, take_turns
 
 
 def openvino_runs(model: Path, feed: Feed, threads: int) -> list[Run]:
@@ -40,14 +40,7 @@ def compare(model: Path, folder: Path, arguments: argparse.Namespace) -> list[st
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="+", type=Path, metavar="MODEL")
-    parser.add_argument("--dim", action="append", default=[], metavar="NAME=N", help="other open dimensions are 1")
-    parser.add_argument("--db", help="the history (default: qtune.db)")
-    parser.add_argument("--threads", type=int, required=True)
-    parser.add_argument("--rounds", type=int, default=9, help="turns that each runtime takes")
-    parser.add_argument("--tune", default=TUNE, help="the command")
-    arguments = parser.parse_args()
+    arguments = parse_arguments(__doc__)
     peers = f"ONNX Runtime {ort.__version__}, ms | OpenVINO {openvino.__version__.split('-')[0]}, ms"
     print(f"| Model | {peers} | qtune, ms | Over the faster peer | Range of the rounds |")
     print("|---|--:|--:|--:|--:|--:|")
