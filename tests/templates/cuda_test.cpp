@@ -196,8 +196,12 @@ TEST_P(Cuda, HasNoBankConflicts) {
 
 TEST_P(Cuda, DefaultWastesLittleMathAndStoresWholeSectors) {
   const Workload workload = parse_key("dense:m=128,n=768,k=768,out=f32");
-  const auto counters = counters_of(card, {workload, kRegistry.default_schedule(workload, card)});
-  EXPECT_LE(counters.mma * (card.sm == 75 ? 8 * 8 * 16 : 16 * 8 * 32), macs(workload) / 20 * 21);
+  const Schedule schedule = kRegistry.default_schedule(workload, card);
+  const auto counters = counters_of(card, {workload, schedule});
+  const std::int64_t padded_macs =
+      round_up(128, schedule.config.at("tile_m")) * round_up(768, schedule.config.at("tile_n")) * 768;
+  EXPECT_EQ(counters.mma * (card.sm == 75 ? 8 * 8 * 16 : 16 * 8 * 32), padded_macs);
+  EXPECT_LE(padded_macs, macs(workload) / 20 * 21);
   EXPECT_EQ(counters.global_store_bytes, 128 * 768 * 4);
   EXPECT_EQ(counters.global_store_sectors * 32, counters.global_store_bytes);
 }
