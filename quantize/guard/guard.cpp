@@ -86,8 +86,10 @@ Ruling enforce(Reference& reference, const Sites& sites, const Writer& write, co
   Ruling scattered = fewest(sites.size() - 1, attempt_in(by_harm));
   if (!holds(scattered)) return scattered;
 
-  // Each float node among int8 ones takes the convolution before it out of 8 bits too, and a prefix takes none. Only
-  // prefixes that leave more worth are tried, the longest first.
+  // ONNX Runtime runs a convolution in float if a float node reads its result. Scattered float nodes therefore cost
+  // more than their own work, and the model's first nodes do not. So find the longest run of first nodes that would
+  // leave more work in 8 bits than the scattered ones do. If the bound holds with that run in float, shorten it while
+  // it holds.
   Harms by_position = by_harm;
   std::ranges::sort(by_position, {}, &Harms::value_type::first);
   const double to_beat = worth(without_first(sites, by_harm, scattered.left_float.size()));

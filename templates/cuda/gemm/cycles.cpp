@@ -28,8 +28,9 @@ constexpr double kInstructionsPerOutput = 11;
 constexpr double kLaunchCycles = 4000;
 constexpr double kUnhiddenShare = 0.25;  // of the work of the units that are not the busiest
 
+/// What one multiprocessor does in a cycle.
 struct Rates {
-  double mma_macs;  // of a multiprocessor in a cycle, as are the bytes
+  double mma_macs;
   double shared_bytes;
 };
 
@@ -38,6 +39,7 @@ Rates rates_of(int sm) {
   return {sm == 80 || (sm >= 90 && sm < 120) ? 2048.0 : 1024.0, 128};
 }
 
+/// The cycles of several units that work at the same time: those of the busiest, and a share of the others'.
 double overlapped(std::initializer_list<double> cycles) {
   double sum = 0;
   for (const double each : cycles) sum += each;

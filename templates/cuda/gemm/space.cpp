@@ -73,7 +73,8 @@ const char* why_it_is_pruned(const Tiling& tiling) {
   return nullptr;
 }
 
-/// Null for a config of the space. A default tries thousands, so no reason is copied.
+/// Null for a config of the space. The reasons are plain pointers, because finding a default rejects thousands of
+/// configs.
 const char* why_invalid(const Tiling& tiling) {
   const char* reason = why_it_cannot_run(tiling);
   if (reason == nullptr) reason = why_it_cannot_win(tiling);
@@ -109,7 +110,8 @@ std::vector<Knob> knobs(const Gemm& gemm, const Device& device) {
           {"stages", has_async_copy(device) ? std::vector{2, 3, 4, 6} : std::vector{1, 2}}};
 }
 
-/// Along m, n and k. Blocks of fewer than four warps are for tiles that cannot use more.
+/// The warps_m, warps_n and warps_k that a default tries. Blocks of fewer than four warps are for tiles that cannot use
+/// more.
 constexpr std::array<std::array<int, 3>, 17> kUsualWarps{{{2, 2, 1},
                                                           {4, 1, 1},
                                                           {1, 4, 1},
@@ -128,7 +130,9 @@ constexpr std::array<std::array<int, 3>, 17> kUsualWarps{{{2, 2, 1},
                                                           {1, 1, 2},
                                                           {1, 1, 1}}};
 
-/// What the disassembly shows and the model does not. A default has none of these faults.
+/// Whether a default may have this tiling. The model of the card cannot see these four faults, which show in the
+/// disassembly. The last is a byte-wise image loader whose threads do not divide the tile's rows, so that some of them
+/// run its long code for a row that does not exist.
 bool is_tight(const Tiling& tiling) {
   const std::int64_t k = tiling.shape.k;
   const bool stores_half_sectors = tiling.tile_n < std::min<std::int64_t>(kSectorBytes, tiling.shape.n);
@@ -145,7 +149,8 @@ class Cheapest {
  public:
   Cheapest(Math math, const Gemm& gemm, const Device& device) : math_(math), gemm_(gemm), device_(device) {}
 
-  /// Also with a deep K split in two launches, while multiprocessors lack a block.
+  /// Tries the knobs as they are. While under three quarters of the multiprocessors have a block, it then tries ever
+  /// more splits of K, which are added up by a second launch.
   void consider(GemmKnobs knobs) {
     const Dense& shape = gemm_.products.shape;
     const int stages = has_async_copy(device_) ? (knobs.tile_k > 128 ? 3 : 4) : 2;

@@ -63,7 +63,9 @@ struct Tiling : GemmKnobs {
     return std::max(stages * stage_bytes() + spare_bytes(), pass_bytes(pass_fragments()) + columns_bytes());
   }
 
-  /// The unused lanes of a warp's last ldmatrix point at up to 24 rows past its own, of which `w` has 16 at least.
+  /// On sm_75 even the unused lanes of an ldmatrix need addresses inside shared memory. Where a warp's rows are no
+  /// multiple of 32, those lanes point at up to 24 rows past them. Past the rows of `a` lie the tile_n rows of `w`, and
+  /// past the last stage's `w` lie these bytes.
   int spare_bytes() const {
     const bool may_overhang = math == Math::mma && step_chunks() == 1 && warp_m() > 16 && warp_m() % 32 != 0;
     const int past_a = may_overhang ? 24 - tile_n : 0;
